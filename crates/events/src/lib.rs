@@ -1,0 +1,30 @@
+//! The vocabulary of whodid: ids, events and their encoding, routes, and what may be shown where.
+//!
+//! This crate knows nothing of I/O, clocks or an async runtime.
+
+mod assessment;
+mod event;
+pub mod exposure;
+pub mod frame;
+mod id;
+mod path;
+mod receipt;
+mod route;
+pub mod secret;
+mod state;
+mod text;
+mod time;
+mod word;
+
+pub use assessment::*;
+pub use event::*;
+pub use id::*;
+pub use path::*;
+pub use receipt::*;
+pub use route::*;
+pub use state::*;
+pub use text::*;
+pub use time::*;
+
+#[doc(hidden)]
+pub use serde;
