@@ -1,0 +1,307 @@
+//! One redb file, as ordered tables of bytes.
+//!
+//! redb checks its own checksums only on repair, so every value here ends in a CRC of its key and
+//! itself, which every read checks.
+
+use crate::disk::Access;
+use crate::layout::{Layout, found};
+use crate::{Error, Result, lock};
+use redb::{ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
+use std::ops::Bound;
+use std::sync::{Arc, Mutex};
+use whodid_events::Position;
+use whodid_projections::fold::Order;
+
+type Bytes = &'static [u8];
+
+/// Scans are faster with a small cache, and a hook must stay small.
+const READ_CACHE: usize = 4 << 20;
+const WRITE_CACHE: usize = 16 << 20;
+
+/// Numbers by name: the store's id, the log's position, and each view's cursor.
+const META: &str = "meta";
+const ID: &str = "id";
+const POSITION: &str = "position";
+
+pub struct Database {
+    pub generation: u64,
+    layout: Layout,
+    reader: redb::ReadOnlyDatabase,
+    /// Opened when first needed, because that and closing it cost several syncs.
+    writer: Mutex<Option<Arc<redb::Database>>>,
+}
+
+fn builder(cache: usize) -> redb::Builder {
+    let mut builder = redb::Builder::new();
+    builder.set_concurrency_mode(redb::ConcurrencyMode::MultiWriter).set_cache_size(cache);
+    builder
+}
+
+impl Database {
+    /// Makes an empty file, in place of any that an interrupted attempt left.
+    pub fn create(layout: &Layout, generation: u64, id: u64) -> Result<()> {
+        layout.remove(Layout::log_name(generation))?;
+        let file = layout.file(Layout::log_name(generation), Access::Create)?;
+        let database = builder(WRITE_CACHE).create_with_backend(file)?;
+        let writing = Writing(database.begin_write()?);
+        writing.set_number(ID, id)?;
+        writing.set_position(Position::ZERO)?;
+        writing.0.commit()?;
+        Ok(database.close()?)
+    }
+
+    pub fn open(layout: &Layout, generation: u64) -> Result<Self> {
+        let open = || {
+            Ok::<_, Error>(builder(READ_CACHE).open_read_only_with_backend(file(
+                layout,
+                generation,
+                Access::Read,
+            )?))
+        };
+        let (reader, writer) = match open()? {
+            // A writer was killed. A writable open recovers, and readers are let in while it lasts.
+            Err(redb::DatabaseError::RepairAborted) => {
+                let writer = open_writable(layout, generation)?;
+                (open()??, Some(writer))
+            }
+            reader => (reader?, None),
+        };
+        Ok(Self { generation, layout: layout.clone(), reader, writer: Mutex::new(writer) })
+    }
+
+    pub fn holds_events(layout: &Layout, generation: u64) -> bool {
+        let position = Self::open(layout, generation).and_then(|database| Ok(database.read()?.position));
+        position.is_ok_and(|position| position > Position::ZERO)
+    }
+
+    pub fn read(&self) -> Result<Reading> {
+        let transaction = self.reader.begin_read()?;
+        let meta = Table::open(&transaction, META)?;
+        let position = meta.number(POSITION)?.ok_or(Error::Damaged("the log has lost its position"))?;
+        Ok(Reading { transaction, meta, position: Position(position) })
+    }
+
+    /// Commits what `change` does, durably. One such call runs at a time, across all processes.
+    pub fn write<T>(&self, change: impl FnOnce(&Writing) -> Result<T>) -> Result<T> {
+        let writer = {
+            let mut writer = lock(&self.writer);
+            let open = writer.take().map_or_else(|| open_writable(&self.layout, self.generation), Ok)?;
+            writer.insert(open).clone()
+        };
+        let commit = || {
+            let writing = Writing(writer.begin_write()?);
+            let result = change(&writing)?;
+            writing.0.commit()?;
+            Ok(result)
+        };
+        commit().inspect_err(|_| drop(lock(&self.writer).take()))
+    }
+}
+
+fn file(layout: &Layout, generation: u64, access: Access) -> Result<crate::disk::Handle> {
+    match found(layout.file(Layout::log_name(generation), access))? {
+        // redb would take an empty file for a new database.
+        Some(file) if file.len()? > 0 => Ok(file),
+        _ => Err(Error::Damaged("its log file is missing or empty")),
+    }
+}
+
+fn open_writable(layout: &Layout, generation: u64) -> Result<Arc<redb::Database>> {
+    Ok(builder(WRITE_CACHE).create_with_backend(file(layout, generation, Access::Write)?)?.into())
+}
+
+/// The file as of one commit.
+pub struct Reading {
+    transaction: redb::ReadTransaction,
+    meta: Table,
+    /// The log is complete up to here.
+    pub position: Position,
+}
+
+impl Reading {
+    pub fn table(&self, name: &str) -> Result<Table> {
+        Table::open(&self.transaction, name)
+    }
+
+    pub fn id(&self) -> Result<u64> {
+        self.meta.number(ID)?.ok_or(Error::Damaged("the log has lost its id"))
+    }
+
+    /// The position up to which the view in the table `name` is folded.
+    pub fn cursor(&self, name: &str) -> Result<Position> {
+        Ok(Position(self.meta.number(name)?.unwrap_or(0)))
+    }
+}
+
+/// A table for reading. One that was never written is empty.
+pub struct Table(Option<redb::ReadOnlyTable<Bytes, Bytes>>);
+
+/// A key and its value, in redb's cache.
+pub struct Row<'a>(redb::AccessGuard<'a, Bytes>, redb::AccessGuard<'a, Bytes>);
+
+impl Row<'_> {
+    pub fn key(&self) -> &[u8] {
+        self.0.value()
+    }
+
+    pub fn value(&self) -> Result<&[u8]> {
+        checked(self.key(), self.1.value())
+    }
+}
+
+impl Table {
+    fn open(transaction: &redb::ReadTransaction, name: &str) -> Result<Self> {
+        match transaction.open_table(TableDefinition::new(name)) {
+            Err(redb::TableError::TableDoesNotExist(_)) => Ok(Self(None)),
+            table => Ok(Self(Some(table?))),
+        }
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        self.0.as_ref().map_or(Ok(None), |table| get(table, key))
+    }
+
+    /// The rows from `start` up to, and not including, `end`.
+    pub fn scan(
+        &self,
+        start: &[u8],
+        end: Option<&[u8]>,
+        order: Order,
+    ) -> Result<impl Iterator<Item = Result<Row<'_>>> + use<'_>> {
+        let bounds = (Bound::Included(start), end.map_or(Bound::Unbounded, Bound::Excluded));
+        let mut range = self.0.as_ref().map(|table| table.range(bounds)).transpose()?;
+        Ok(std::iter::from_fn(move || {
+            let row =
+                if order == Order::Ascending { range.as_mut()?.next() } else { range.as_mut()?.next_back() };
+            Some(row?.map(|(key, value)| Row(key, value)).map_err(Error::from))
+        }))
+    }
+
+    /// The bytes that the table takes in the file, unused parts of its pages included.
+    pub fn size(&self) -> Result<u64> {
+        let Some(table) = &self.0 else { return Ok(0) };
+        let stats = redb::ReadableTableMetadata::stats(table)?;
+        Ok(stats.stored_bytes() + stats.metadata_bytes() + stats.fragmented_bytes())
+    }
+
+    fn number(&self, name: &str) -> Result<Option<u64>> {
+        self.get(name.as_bytes())?.as_deref().map(number).transpose()
+    }
+}
+
+fn get(table: &impl ReadableTable<Bytes, Bytes>, key: &[u8]) -> Result<Option<Vec<u8>>> {
+    table.get(key)?.map(|value| checked(key, value.value()).map(<[u8]>::to_vec)).transpose()
+}
+
+pub fn number(bytes: &[u8]) -> Result<u64> {
+    bytes.try_into().map(u64::from_be_bytes).map_err(|_| Error::Damaged("a number is malformed"))
+}
+
+fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(key);
+    crc.update(value);
+    crc.finalize().to_le_bytes()
+}
+
+fn checked<'a>(key: &[u8], stored: &'a [u8]) -> Result<&'a [u8]> {
+    match stored.split_last_chunk() {
+        Some((value, crc)) if checksum(key, value) == *crc => Ok(value),
+        _ => Err(Error::Damaged("a row fails its checksum")),
+    }
+}
+
+/// Changes to one table, in key order.
+#[derive(Default)]
+pub struct Batch {
+    bytes: Vec<u8>,
+    /// Where each key starts, where its value starts, and where that ends. A removal has none.
+    rows: Vec<[usize; 3]>,
+}
+
+impl Batch {
+    pub fn push(&mut self, key: &[&[u8]], value: Option<&[&[u8]]>) {
+        let start = self.bytes.len();
+        key.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        let middle = self.bytes.len();
+        if let Some(value) = value {
+            value.iter().for_each(|part| self.bytes.extend_from_slice(part));
+            self.bytes.extend(checksum(&self.bytes[start..], &[]));
+        }
+        self.rows.push([start, middle, self.bytes.len()]);
+    }
+
+    fn row(&self, [start, middle, end]: [usize; 3]) -> (&[u8], &[u8]) {
+        (&self.bytes[start..middle], &self.bytes[middle..end])
+    }
+}
+
+/// A write transaction.
+pub struct Writing(redb::WriteTransaction);
+
+impl Writing {
+    /// So many new keys in one gap of a table are worth a cursor, which loads them faster.
+    const RUN: usize = 16;
+
+    pub fn apply(&self, name: &str, batch: &Batch) -> Result<()> {
+        let mut table = self.0.open_table(TableDefinition::<Bytes, Bytes>::new(name))?;
+        let mut rows = &batch.rows[..];
+        while let Some(first) = rows.first() {
+            let first = Bound::Included(batch.row(*first).0);
+            let next = table
+                .range((first, Bound::Unbounded))?
+                .next()
+                .transpose()?
+                .map(|(key, _)| key.value().to_vec());
+            let in_gap =
+                rows.partition_point(|row| next.as_deref().is_none_or(|next| batch.row(*row).0 < next));
+            let run = rows.split_off(..in_gap.max(Self::RUN).min(rows.len())).unwrap_or_default();
+            let run = run.iter().map(|row| batch.row(*row));
+            if in_gap >= Self::RUN {
+                let mut cursor = table.lower_bound_mut(first)?;
+                for (key, value) in run.filter(|(_, value)| !value.is_empty()) {
+                    cursor.insert_before(key, value)?;
+                }
+                cursor.close()?;
+            } else {
+                for (key, value) in run {
+                    if value.is_empty() {
+                        table.remove(key)?
+                    } else {
+                        table.insert(key, value)?
+                    };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set_position(&self, position: Position) -> Result<()> {
+        self.set_number(POSITION, position.0)
+    }
+
+    pub fn cursor(&self, name: &str) -> Result<Position> {
+        let meta = self.0.open_table(TableDefinition::<Bytes, Bytes>::new(META))?;
+        Ok(Position(get(&meta, name.as_bytes())?.as_deref().map_or(Ok(0), number)?))
+    }
+
+    pub fn set_cursor(&self, name: &str, position: Position) -> Result<()> {
+        self.set_number(name, position.0)
+    }
+
+    /// Puts the view in the table `from`, with its cursor, in place of the one in `to`.
+    pub fn replace_view(&self, from: &str, to: &str) -> Result<()> {
+        let table = TableDefinition::<Bytes, Bytes>::new;
+        self.set_cursor(to, self.cursor(from)?)?;
+        self.set_cursor(from, Position::ZERO)?;
+        self.0.delete_table(table(to))?;
+        self.0.open_table(table(from))?;
+        Ok(self.0.rename_table(table(from), table(to))?)
+    }
+
+    fn set_number(&self, name: &str, number: u64) -> Result<()> {
+        let mut batch = Batch::default();
+        batch.push(&[name.as_bytes()], Some(&[&number.to_be_bytes()]));
+        self.apply(META, &batch)
+    }
+}

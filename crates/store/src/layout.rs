@@ -1,0 +1,128 @@
+//! The files of a store, and how a new one comes to be.
+
+use crate::database::Database;
+use crate::disk::{Access, Disk, Handle};
+use crate::journal::Journal;
+use crate::{Error, Result};
+use redb::StorageBackend;
+use std::path::{Path, PathBuf};
+use std::{io, sync::Arc};
+
+/// The layout of the files and the log. Opening a store never raises it.
+const FORMAT: u32 = 1;
+const FORMAT_FILE: &str = "format";
+const FORMAT_WORDS: &str = "whodid store ";
+pub const JOURNAL: &str = "journal";
+pub const LOCKS: &str = "locks";
+
+/// The folder of a store, on its disk.
+#[derive(Clone)]
+pub struct Layout {
+    pub disk: Arc<dyn Disk>,
+    folder: PathBuf,
+}
+
+impl Layout {
+    pub fn open(disk: Arc<dyn Disk>, folder: &Path) -> Result<Self> {
+        let layout = Self { disk, folder: std::path::absolute(folder)? };
+        if !layout.is_created()? {
+            layout.create()?;
+        }
+        Ok(layout)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn file(&self, name: impl AsRef<Path>, access: Access) -> io::Result<Handle> {
+        Handle::open(&*self.disk, &self.folder.join(name), access)
+    }
+
+    /// Removes a file unless it is gone.
+    pub fn remove(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        found(self.disk.remove(&self.folder.join(name))).map(drop)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.disk.sync_folder(&self.folder)
+    }
+
+    pub fn log_name(generation: u64) -> String {
+        format!("log-{generation}.redb")
+    }
+
+    /// The generations of the redb files that are there.
+    pub fn generations(&self) -> io::Result<Vec<u64>> {
+        let generation = |name: &str| name.strip_prefix("log-")?.strip_suffix(".redb")?.parse().ok();
+        Ok(self.disk.list(&self.folder)?.iter().filter_map(|name| generation(name.to_str()?)).collect())
+    }
+
+    /// The folders of the evidence, one for each first hex digit of a digest.
+    pub fn shards(&self) -> impl Iterator<Item = PathBuf> {
+        (0..16).map(|digit| self.shard(digit))
+    }
+
+    pub fn shard(&self, digit: u8) -> PathBuf {
+        self.folder.join(format!("evidence/{digit:x}"))
+    }
+
+    /// The format file is read before anything else is opened, and written last.
+    fn is_created(&self) -> Result<bool> {
+        let Some(file) = found(self.file(FORMAT_FILE, Access::Read))? else { return Ok(false) };
+        let text = file.read_start(64)?;
+        let format = |text: &str| text.strip_prefix(FORMAT_WORDS)?.trim_end().parse::<u32>().ok();
+        match str::from_utf8(&text).ok().and_then(format) {
+            Some(FORMAT) => Ok(true),
+            Some(format) if format > FORMAT => Err(Error::Newer),
+            // What a crash leaves of a write that was not synced.
+            _ if format_line()
+                .as_bytes()
+                .starts_with(text.split(|&byte| byte == 0).next().unwrap_or_default()) =>
+            {
+                Ok(false)
+            }
+            _ => Err(Error::Damaged("its format file is not whodid's")),
+        }
+    }
+
+    fn create(&self) -> Result<()> {
+        self.disk.create_folder(&self.folder)?;
+        let journal = Journal::open(self, Access::Create)?;
+        journal.lock()?;
+        if self.is_created()? {
+            return Ok(());
+        }
+        // The journal is begun only once the log is durable. If it has begun, only the format file
+        // is missing, and there may be events to keep.
+        if !journal.has_begun()? {
+            if self.generations()?.iter().any(|&generation| Database::holds_events(self, generation)) {
+                return Err(Error::Damaged("its journal is missing"));
+            }
+            self.shards().try_for_each(|shard| self.disk.create_folder(&shard))?;
+            self.file(LOCKS, Access::Create)?;
+            Database::create(self, 1, getrandom::u64().map_err(io::Error::from)?)?;
+            let above = self.folder.parent().into_iter().map(Path::to_owned);
+            for folder in [self.folder.join("evidence"), self.folder.clone()].into_iter().chain(above) {
+                self.disk.sync_folder(&folder)?;
+            }
+            journal.begin()?;
+        }
+        let format = self.file(FORMAT_FILE, Access::Create)?;
+        format.write(0, format_line().as_bytes())?;
+        format.sync_data()?;
+        Ok(self.sync()?)
+    }
+}
+
+fn format_line() -> String {
+    format!("{FORMAT_WORDS}{FORMAT}\n")
+}
+
+/// Turns "not found" into `None`.
+pub fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,148 @@
+//! Copies the log into a new file, which is the only way to erase: redb zeroes nothing.
+//!
+//! Links are copied byte for byte, and views are built again from them. Writers wait only for the
+//! last stretch. The journal's header names the current file, so writing it is the switch.
+
+use crate::build::{self, Progress, Report};
+use crate::database::Database;
+use crate::disk::Access;
+use crate::journal::Header;
+use crate::layout::Layout;
+use crate::link::Link;
+use crate::log::{NewRows, Packing, Selection};
+use crate::view::View;
+use crate::{Chore, Error, Result, Snapshot, Store, Transaction, error::contain};
+use redb::StorageBackend;
+use std::ops::ControlFlow;
+use whodid_events::{Position, RootNo};
+
+/// So many bytes of links go into the new file in one commit.
+const STRETCH: usize = 16 << 20;
+/// Writers are stopped once a round has copied at most so many events, or after so many rounds.
+const LAST_EVENTS: u64 = 4096;
+const MAX_ROUNDS: usize = 8;
+
+/// The size of the redb file before and after a repack.
+#[derive(Debug, Clone, Copy)]
+pub struct Repacked {
+    /// Bytes before.
+    pub before: u64,
+    /// Bytes after.
+    pub after: u64,
+}
+
+impl Store {
+    /// Repacks the log without the events of `erase`. Those that `last` appends become durable with
+    /// the switch, and only with it.
+    pub fn repack(
+        &self,
+        erase: &[RootNo],
+        report: &(dyn Fn(Progress) + Sync),
+        last: impl FnOnce(&mut Transaction) -> Result<()>,
+    ) -> Result<Repacked> {
+        let (layout, _only_one) = (&self.shared.layout, self.wait_for(Chore::Repack)?);
+        let size =
+            |generation| Ok::<_, Error>(layout.file(Layout::log_name(generation), Access::Read)?.len()?);
+        contain(|| {
+            let (old, id) = self
+                .read(|snapshot| Ok::<_, Error>((snapshot.tail.header.generation, snapshot.store_id()?)))?;
+            let before = size(old)?;
+            let switched = self.copy_and_switch(old + 1, id, erase, report, last);
+            // After a failure too, since the new file may be all that is filling the disk.
+            let cleaned = self.clean_up();
+            switched.and(cleaned).and_then(|()| Ok(Repacked { before, after: size(old + 1)? }))
+        })
+    }
+
+    /// Erases what an interrupted repack left behind, unless one is running.
+    pub fn finish_repack(&self) -> Result<()> {
+        let Some(_only_one) = self.try_begin(Chore::Repack)? else { return Ok(()) };
+        if self.shared.layout.generations()?.len() > 1 { contain(|| self.clean_up()) } else { Ok(()) }
+    }
+
+    fn copy_and_switch(
+        &self,
+        generation: u64,
+        id: u64,
+        erase: &[RootNo],
+        report: Report,
+        last: impl FnOnce(&mut Transaction) -> Result<()>,
+    ) -> Result<()> {
+        let layout = &self.shared.layout;
+        Database::create(layout, generation, id)?;
+        layout.sync()?;
+        let mut copy = Copy {
+            database: Database::open(layout, generation)?,
+            erase: erase.iter().copied().collect(),
+            links: Vec::new(),
+            through: Position::ZERO,
+        };
+        let views = || self.shared.options.views.iter().map(|spec| View::new(*spec, spec.table())).collect();
+        for _ in 0..MAX_ROUNDS {
+            let from = copy.through;
+            self.read(|snapshot| copy.catch_up(snapshot))?;
+            build::build_all(&copy.database, views(), report)?;
+            if copy.through.0 - from.0 <= LAST_EVENTS {
+                break;
+            }
+        }
+        let mut transaction = Transaction::begin(Snapshot::open(&self.shared, Access::Write)?)?;
+        last(&mut transaction)?;
+        transaction.seal();
+        copy.catch_up(&transaction)?;
+        build::build_all(&copy.database, views(), report)?;
+        let header = Header { generation, base: copy.through, synced: 0 };
+        drop(copy);
+        transaction.journal.switch(header)
+    }
+
+    /// The old file goes last, so that it stays as the sign of work left to do.
+    fn clean_up(&self) -> Result<()> {
+        let transaction = Transaction::begin(Snapshot::open(&self.shared, Access::Write)?)?;
+        let (layout, header) = (&self.shared.layout, transaction.tail.header);
+        // A switch whose sync failed must not be undone by a crash once the old file is gone.
+        transaction.journal.switch(header)?;
+        transaction.journal.erase_after(header.synced)?;
+        drop(transaction);
+        for old in layout.generations()?.into_iter().filter(|&old| old != header.generation) {
+            layout.remove(Layout::log_name(old))?;
+        }
+        Ok(layout.sync()?)
+    }
+}
+
+/// The new file, while it is filled.
+struct Copy {
+    database: Database,
+    erase: foldhash::HashSet<RootNo>,
+    /// Links that are not written yet.
+    links: Vec<u8>,
+    through: Position,
+}
+
+impl Copy {
+    fn catch_up(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let _ = snapshot
+            .log()?
+            .each_row(Selection::after(self.through), |links| self.take(links).map(ControlFlow::Continue))?;
+        self.take(&snapshot.tail.links)?;
+        self.through = snapshot.position();
+        self.flush()
+    }
+
+    fn take(&mut self, links: &[u8]) -> Result<()> {
+        for link in Link::each(links) {
+            let (link, bytes) = link?;
+            if link.first > self.through && !self.erase.contains(&link.root) {
+                self.links.extend_from_slice(bytes);
+                self.through = link.last();
+            }
+        }
+        if self.links.len() >= STRETCH { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let rows = NewRows::pack(&std::mem::take(&mut self.links), Packing::Zstd)?;
+        self.database.write(|writing| rows.write(writing, self.through))
+    }
+}

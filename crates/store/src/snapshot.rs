@@ -1,0 +1,262 @@
+//! The store at one moment: a redb commit, and the journal's links after it.
+
+use crate::database::{Database, Reading};
+use crate::disk::Access;
+use crate::journal::{Header, Journal};
+use crate::link::{Chain, Link};
+use crate::log::{self, Flow, Log, Selection};
+use crate::view::{View, ViewSpec};
+use crate::{Building, Error, Result, Shared, build};
+use foldhash::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use whodid_events::{Position, Record, RootNo};
+use whodid_projections::Projector;
+
+/// A view that is at most so many events behind the stored log is caught up in memory.
+const MAX_LAG: u64 = 4096;
+/// Readers take no lock, so a checkpoint or a repack may outrun one. It then starts over.
+const ATTEMPTS: u32 = 50;
+
+/// The log and its views as of one position.
+pub struct Snapshot {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) journal: Journal,
+    pub(crate) tail: Tail,
+    /// Held only during a read.
+    stored: Option<Stored>,
+    views: RefCell<HashMap<(&'static str, u32), View>>,
+}
+
+/// The events that redb does not hold yet.
+#[derive(Default)]
+pub(crate) struct Tail {
+    /// Counts the entries that are in `links`.
+    pub header: Header,
+    pub links: Vec<u8>,
+    /// One for each position after the header's base.
+    pub records: Vec<Arc<Record>>,
+    pub chains: HashMap<RootNo, Chain>,
+}
+
+struct Stored {
+    database: Arc<Database>,
+    reading: Reading,
+    log: OnceCell<Log>,
+    /// The positions that the last row looked into spans, and its links.
+    row: RefCell<(std::ops::RangeInclusive<Position>, Vec<u8>)>,
+    /// Events that are too large to decode again for each of their receipts.
+    large: RefCell<HashMap<Position, Arc<Record>>>,
+}
+
+impl Snapshot {
+    /// The position of the last event.
+    pub fn position(&self) -> Position {
+        Position(self.tail.header.base.0 + self.tail.records.len() as u64)
+    }
+
+    /// A random number that tells this store from every other.
+    pub fn store_id(&self) -> Result<u64> {
+        self.stored().reading.id()
+    }
+
+    /// A projector's view of every event. If it is far behind, it is built first.
+    pub fn view<P: Projector>(&self) -> Result<Arc<P>> {
+        self.with_view(ViewSpec::of::<P>(), |view| view.state())
+    }
+
+    /// A projector's view of the selected events alone, folded from zero in memory.
+    pub fn replay<P: Projector>(&self, selection: Selection) -> Result<P> {
+        let mut state = P::default();
+        self.each(selection, |record| state.fold(record).map(ControlFlow::Continue).map_err(Error::from))?;
+        Ok(state)
+    }
+
+    /// Visits the selected events in order, until `visit` breaks.
+    pub fn each<E: From<Error>>(
+        &self,
+        wanted: Selection,
+        mut visit: impl FnMut(&Record) -> Flow<E>,
+    ) -> Result<(), E> {
+        let base = self.tail.header.base;
+        if wanted.after < base && self.log()?.each(wanted, &mut visit)?.is_break() {
+            return Ok(());
+        }
+        for record in self.tail.records.iter().skip(wanted.after.0.saturating_sub(base.0) as usize) {
+            if wanted.overlaps(record.root, record.position, record.position) && visit(record)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The event at `position`, unless there is none or its root was erased.
+    pub fn record(&self, position: Position) -> Result<Option<Arc<Record>>> {
+        if let Some(index) = position.0.checked_sub(self.tail.header.base.next().0) {
+            return Ok(self.tail.records.get(index as usize).cloned());
+        }
+        let Stored { row, large, .. } = self.stored();
+        if let Some(record) = large.borrow().get(&position) {
+            return Ok(Some(record.clone()));
+        }
+        let mut row = row.borrow_mut();
+        if !row.0.contains(&position) {
+            let Some((last, links)) = self.log()?.row_at(position)? else { return Ok(None) };
+            *row = (Link::take(&mut &*links)?.first..=last, links);
+        }
+        let (only, mut found) = (
+            Selection { after: Position(position.0.saturating_sub(1)), through: position, root: None },
+            None,
+        );
+        let _ = log::each_in(&row.1, only, |record| {
+            found = Some(Arc::new(record.clone()));
+            Ok::<_, Error>(ControlFlow::Break(()))
+        })?;
+        large
+            .borrow_mut()
+            .extend(found.clone().filter(|record| record.size > 4096).map(|record| (position, record)));
+        Ok(found)
+    }
+
+    /// The bytes that the log takes in the redb file.
+    pub fn log_size(&self) -> Result<u64> {
+        self.log()?.size()
+    }
+
+    pub(crate) fn open(shared: &Arc<Shared>, access: Access) -> Result<Self> {
+        let journal = Journal::open(&shared.layout, access)?;
+        Ok(Self {
+            shared: shared.clone(),
+            journal,
+            tail: Tail::default(),
+            stored: None,
+            views: RefCell::default(),
+        })
+    }
+
+    /// Moves to the store's latest state. A writer holds the journal's lock for this.
+    pub(crate) fn refresh(&mut self) -> Result<()> {
+        for attempt in 0..ATTEMPTS {
+            if let Some(header) = self.journal.header()? {
+                let followed = self.follow(header);
+                if self.journal.header()?.is_some_and(|now| now.is_same_run(header)) {
+                    return followed.inspect_err(|_| self.shared.reopen_later());
+                }
+                self.release();
+                self.tail = Tail::default();
+            }
+            std::thread::sleep(std::time::Duration::from_micros(u64::from(attempt) * 20));
+        }
+        Err(Error::Damaged("the journal's header fails its checksum"))
+    }
+
+    /// The journal is read before redb. A checkpoint in between then only makes the tail needless.
+    fn follow(&mut self, header: Header) -> Result<()> {
+        if header.generation != self.tail.header.generation {
+            self.views.get_mut().clear();
+        }
+        if !header.is_same_run(self.tail.header) {
+            self.tail = Tail::at(header.generation, header.base);
+        }
+        let known = self.tail.links.len();
+        let is_whole = self.journal.read_on(&mut self.tail.header, header.synced, &mut self.tail.links)?;
+        let database = self.shared.database(header.generation)?;
+        let reading = database.read()?;
+        if reading.position > header.base {
+            self.tail = Tail::at(header.generation, reading.position);
+        } else if reading.position < header.base {
+            return Err(Error::Damaged("the log has lost its newest rows"));
+        } else if is_whole {
+            self.tail.decode_from(known)?;
+        } else {
+            return Err(Error::Damaged("an entry of the journal fails its checksum"));
+        }
+        if self.journal.is_writable() && self.tail.header != header {
+            self.journal.publish(self.tail.header)?;
+        }
+        let row = RefCell::new((Position::MAX..=Position::MAX, Vec::new()));
+        self.stored =
+            Some(Stored { database, reading, log: OnceCell::new(), row, large: RefCell::default() });
+        Ok(())
+    }
+
+    /// Lets go of the redb commit, and keeps what has been folded.
+    pub(crate) fn release(&mut self) {
+        self.views.get_mut().values_mut().for_each(View::detach);
+        self.stored = None;
+    }
+
+    fn stored(&self) -> &Stored {
+        self.stored.as_ref().expect("a snapshot is refreshed before it is used")
+    }
+
+    pub(crate) fn database(&self) -> Arc<Database> {
+        self.stored().database.clone()
+    }
+
+    pub(crate) fn log(&self) -> Result<&Log> {
+        let Stored { log, reading, .. } = self.stored();
+        if let Some(log) = log.get() {
+            return Ok(log);
+        }
+        Log::open(reading).map(|opened| log.get_or_init(|| opened))
+    }
+
+    /// Whether catching a view up is little work.
+    pub(crate) fn is_near(&self, spec: ViewSpec) -> Result<bool> {
+        Ok(self.stored().reading.cursor(&spec.table())?.0 + MAX_LAG >= self.tail.header.base.0)
+    }
+
+    /// A view that fails to fold is dropped, so that half an event never stays in it.
+    pub(crate) fn with_view<T>(
+        &self,
+        spec: ViewSpec,
+        take: impl FnOnce(&mut View) -> Result<T>,
+    ) -> Result<T> {
+        let known = self.views.borrow_mut().remove(&(spec.name, spec.version));
+        let mut view = known.unwrap_or_else(|| View::new(spec, spec.table()));
+        if !view.is_attached {
+            self.attach(&mut view)?;
+        }
+        self.each(Selection::after(view.folded), |record| view.fold(record).map(ControlFlow::Continue))?;
+        view.folded = self.position();
+        let taken = take(&mut view);
+        self.views.borrow_mut().insert((spec.name, spec.version), view);
+        taken
+    }
+
+    fn attach(&self, view: &mut View) -> Result<()> {
+        let Stored { database, reading, .. } = self.stored();
+        view.attach(reading)?;
+        let Building::Stored(report) = &self.shared.options.building else { return Ok(()) };
+        if view.folded.0 + MAX_LAG < reading.position.0 {
+            let mut builder = [View::new(view.spec, view.spec.table())];
+            build::build(database, &mut builder, reading.position, &**report)?;
+            // Unless a checkpoint has already taken the stored view beyond this snapshot.
+            let later = database.read()?;
+            if later.cursor(&view.spec.table())? <= self.position() {
+                view.attach(&later)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Tail {
+    pub fn at(generation: u64, base: Position) -> Self {
+        Self { header: Header { generation, base, synced: 0 }, ..Self::default() }
+    }
+
+    fn decode_from(&mut self, offset: usize) -> Result<()> {
+        for link in Link::each(&self.links[offset..]) {
+            let (link, _) = link?;
+            if link.first.0 != self.header.base.0 + self.records.len() as u64 + 1 {
+                return Err(Error::Damaged("the journal skips an event"));
+            }
+            self.chains.insert(link.root, link.chain);
+            link.records().try_for_each(|record| record.map(|record| self.records.push(record.into())))?;
+        }
+        Ok(())
+    }
+}
