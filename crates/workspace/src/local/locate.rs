@@ -1,0 +1,45 @@
+//! Finds a folder's workspace from three small files of Git's, with no Git reader and no program.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+use whodid_events::{CanonicalPath, Name, Workspace};
+
+pub fn workspace(folder: &Path) -> io::Result<Workspace> {
+    let folder = fs::canonicalize(folder)?;
+    if !folder.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    let outside_git = || Workspace { folder: CanonicalPath::new(&folder), repository: None, branch: None };
+    Ok(folder.ancestors().find_map(worktree).unwrap_or_else(outside_git))
+}
+
+fn worktree(top: &Path) -> Option<Workspace> {
+    let dot_git = top.join(".git");
+    // A linked worktree or a submodule has a file that names its Git folder.
+    let git = match first_line(&dot_git) {
+        Some(line) => top.join(as_path(line.strip_prefix(b"gitdir: ")?)),
+        None => dot_git,
+    };
+    let head = first_line(&git.join("HEAD"))?;
+    let shared = first_line(&git.join("commondir")).map_or(git.clone(), |line| git.join(as_path(&line)));
+    let branch = head.strip_prefix(b"ref: refs/heads/");
+    Some(Workspace {
+        folder: CanonicalPath::new(top),
+        repository: Some(CanonicalPath::new(fs::canonicalize(shared).ok()?)),
+        branch: branch.map(|name| Name::new(&String::from_utf8_lossy(name))),
+    })
+}
+
+fn first_line(file: &Path) -> Option<Vec<u8>> {
+    file.is_file().then_some(())?;
+    let mut start = Vec::new();
+    fs::File::open(file).ok()?.take(8192).read_to_end(&mut start).ok()?;
+    Some(start.split(|&byte| byte == b'\n').next()?.trim_ascii_end().to_vec())
+}
+
+fn as_path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
