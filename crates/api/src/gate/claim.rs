@@ -1,0 +1,161 @@
+//! Decides what a lease's receipt owns, from the preimage, the caller's word and the disk.
+//!
+//! A receipt owns the edit that the caller says it made, and no other difference.
+
+use super::item::{Content, Version};
+use crate::ledger::Core;
+use crate::rewrite::{Rewrite, Style, is_same_text};
+use std::sync::Arc;
+use whodid_events::*;
+
+/// How an open operation came to its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Word {
+    /// The caller says that it did the work.
+    Done,
+    /// The caller says that it failed.
+    Failed,
+    /// The caller says that it gave up.
+    Aborted,
+    /// No result came.
+    None,
+}
+
+/// What a caller says of one file.
+#[derive(Default, Clone)]
+pub(super) struct Claim {
+    pub rewrites: Vec<Rewrite>,
+    /// The text that the tool found in the file.
+    pub found: Option<Content>,
+}
+
+/// What is known of one resource when its operation ends.
+pub(super) struct Case<'a> {
+    pub declared: &'a Resource,
+    /// What was there at the start or, for a move's destination, at its source.
+    pub base: Version,
+    pub now: Version,
+    pub claim: Claim,
+    pub word: Word,
+}
+
+/// What a receipt owns.
+pub(super) struct Owned {
+    /// What the edit started from, if it is not the preimage: somebody changed the file first.
+    pub found: Option<Version>,
+    pub after: Version,
+    pub outcome: Outcome,
+    pub confidence: Confidence,
+}
+
+impl Owned {
+    fn new(after: Version, outcome: Outcome, confidence: Confidence) -> Self {
+        Self { found: None, after, outcome, confidence }
+    }
+
+    /// The file differs, and nothing shows whose doing that is.
+    pub fn unknown() -> Self {
+        Self::new(Version::UNKNOWN, Outcome::Interrupted, Confidence::Declared)
+    }
+}
+
+impl Core {
+    /// `None` if the resource was left as it was.
+    pub(super) fn judge(&self, case: &mut Case) -> Option<Owned> {
+        let Resource { before, after: intended, verb, .. } = case.declared;
+        let is_unchanged = case.now.state.is_same(before);
+        let is_intended = if *verb == Verb::Chmod {
+            case.now.state.is_same(intended)
+        } else {
+            case.now.state.has_same_content(intended)
+        };
+        let as_it_is =
+            |case: &Case, outcome, confidence| Some(Owned::new(case.now.clone(), outcome, confidence));
+        if is_unchanged && case.word != Word::Done {
+            return None;
+        }
+        if matches!(case.word, Word::Done | Word::Failed) && !case.claim.rewrites.is_empty() {
+            return Some(self.judge_edit(case, is_intended));
+        }
+        match case.word {
+            _ if is_intended => as_it_is(case, Outcome::Applied, Confidence::Verified),
+            Word::Done if !intended.is_known() => as_it_is(case, Outcome::Applied, Confidence::Declared),
+            Word::Failed if !intended.is_known() => as_it_is(case, Outcome::Failed, Confidence::Declared),
+            _ if is_unchanged => None,
+            _ => Some(Owned::unknown()),
+        }
+    }
+
+    fn judge_edit(&self, case: &mut Case, is_intended: bool) -> Owned {
+        let Case { declared, base, now, claim, word } = case;
+        let file = |content: Content, like: &State| {
+            self.file_version(&declared.target, self.file_mode(like), content)
+        };
+        let forward = |old: &[u8]| {
+            claim.rewrites.iter().try_fold(Arc::new(old.to_vec()), |text, rewrite| rewrite.apply(&text).ok())
+        };
+        let backward = now.content.as_ref().and_then(|now| {
+            claim.rewrites.iter().rev().try_fold(now.to_vec(), |text, rewrite| rewrite.reverse(&text))
+        });
+        let backward = backward.map(Arc::new);
+        let found = claim.found.as_ref().map(|found| match &backward {
+            Some(exact) if is_same_text(exact, found) => exact.clone(),
+            _ => Style::of(base.content.as_ref().or(now.content.as_ref()).unwrap_or(found))
+                .encode_file(found)
+                .into(),
+        });
+        // A preimage that was withheld can be had again from the edit, for counting its lines.
+        let is_preimage =
+            |content: &&Content| base.state.file().is_some_and(|file| file.digest == Digest::of(content));
+        base.content = base
+            .content
+            .take()
+            .or_else(|| [&backward, &found].into_iter().flatten().find(is_preimage).cloned());
+
+        let is_base = |found: &Content| match &base.content {
+            Some(content) => is_same_text(content, found),
+            None => base.state.is_absent() && found.is_empty() || is_intended,
+        };
+        let saved_first = found.clone().filter(|found| !is_base(found)).map(|found| file(found, &base.state));
+        let start = saved_first.as_ref().unwrap_or(base);
+        let needs_content = claim.rewrites.first().is_some_and(Rewrite::needs_content);
+        let start_content = start
+            .content
+            .clone()
+            .or_else(|| (start.state.is_absent() || !needs_content).then(Content::default));
+        let expected = start_content.as_ref().and_then(|content| forward(content));
+        let matches = match (&expected, &now.content) {
+            (Some(expected), Some(now)) => is_same_text(expected, now),
+            (Some(expected), None) => {
+                now.state.file().is_some_and(|file| file.digest == Digest::of(expected))
+            }
+            (None, _) => is_intended,
+        };
+        let applied =
+            |found, after, confidence| Owned { found, after, outcome: Outcome::Applied, confidence };
+        if matches {
+            return applied(saved_first, now.clone(), Confidence::Verified);
+        } else if *word == Word::Failed {
+            let is_cut_short =
+                expected.zip(now.content.as_ref()).is_some_and(|(whole, part)| whole.starts_with(part));
+            return if is_cut_short {
+                Owned::new(now.clone(), Outcome::Failed, Confidence::Declared)
+            } else {
+                Owned::unknown()
+            };
+        }
+        // Without its preimage, an edit is known to have fitted by the state it was meant to reach.
+        let fitted = expected.is_some() || start_content.is_none() && declared.after.is_known();
+        match (backward, expected) {
+            // Somebody else wrote too, before or after. Taking the edit out again leaves their part.
+            (Some(theirs), _) if fitted && found.is_none() => {
+                applied(Some(file(theirs, &base.state)), now.clone(), Confidence::Verified)
+            }
+            // Somebody else wrote afterwards. The views will show that as a conflict.
+            (_, Some(expected)) => applied(saved_first, file(expected, &now.state), Confidence::Declared),
+            (_, None) if fitted => applied(None, Version::bare(declared.after.clone()), Confidence::Declared),
+            // The tool matched the text in its own way, so the two readings are all there is.
+            _ => applied(saved_first, now.clone(), Confidence::Declared),
+        }
+    }
+}

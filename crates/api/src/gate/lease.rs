@@ -1,0 +1,230 @@
+//! Operations that the caller carries out, between `prepare` and `commit` or `abort`.
+
+use super::admission::Admitted;
+use super::claim::Word;
+use super::context::Grant;
+use super::plan::Doer;
+use super::settlement::Claims;
+use crate::change::Deed;
+use crate::ledger::Core;
+use crate::session::SessionFacts;
+use crate::{Change, Context, Ledger, OpenCall, Operation, Result, Session};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use whodid_events::*;
+use whodid_projections::views::{Gate, Lineage, Work};
+use whodid_workspace::Leaf;
+
+/// An operation whose intent and preimages are durable, and whose work is the caller's to do.
+///
+/// It holds no lock and outlives its process. If it is dropped, [`Session::resume`] finds it again;
+/// [`Session::end_open_work`] or its deadline settles it from the disk.
+#[derive(Debug)]
+#[must_use = "a prepared operation stays pending until it is committed or aborted"]
+pub struct Prepared {
+    session: Session,
+    operation: Position,
+    change: Change,
+}
+
+/// What a caller says of its work on a prepared operation.
+#[derive(Clone)]
+#[must_use]
+pub struct Report {
+    word: Word,
+    change: Option<Change>,
+    found: Vec<(PathBuf, Arc<Vec<u8>>)>,
+}
+
+impl Report {
+    /// The work was done.
+    pub fn done() -> Self {
+        Self { word: Word::Done, change: None, found: Vec::new() }
+    }
+
+    /// The work failed, possibly after changing bytes.
+    pub fn failed() -> Self {
+        Self { word: Word::Failed, ..Self::done() }
+    }
+
+    /// Says what was written, in place of the change that was prepared. A resumed operation has
+    /// only the digests of that one. The receipts own these edits and no other difference.
+    pub fn wrote(self, change: Change) -> Self {
+        Self { change: Some(change), ..self }
+    }
+
+    /// Says what text the caller found in a file just before it wrote.
+    pub fn found(mut self, path: impl AsRef<Path>, text: impl Into<Vec<u8>>) -> Self {
+        self.found.push((path.as_ref().to_owned(), Arc::new(text.into())));
+        self
+    }
+}
+
+impl std::fmt::Debug for Report {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Report").field("done", &(self.word == Word::Done)).finish_non_exhaustive()
+    }
+}
+
+/// What a key names.
+#[derive(Debug)]
+pub enum Resumed {
+    /// A lease that is still open.
+    Prepared(Prepared),
+    /// An opaque call that is still open.
+    Call(OpenCall),
+    /// Work that has ended, or that the ledger is doing.
+    Over,
+    /// Nothing in this session's root.
+    Unknown,
+}
+
+impl Ledger {
+    /// Records the intent and the preimages of a change that the caller will make itself.
+    #[tracing::instrument(level = "debug", skip_all)]
+    pub async fn prepare(&self, context: &Context, change: Change) -> Result<Prepared> {
+        let (context, steps) = (context.clone(), change.clone());
+        let (facts, operation) = self
+            .run(move |core| {
+                let grant = core.contexts.find(&context)?;
+                let operation = core.recording_denial(&grant, core.prepare(&grant, &context, &steps))?;
+                Ok((grant.session.clone(), operation))
+            })
+            .await?;
+        Ok(Prepared { session: Session { ledger: self.clone(), facts }, operation, change })
+    }
+}
+
+impl Prepared {
+    /// The position that names the operation.
+    pub fn id(&self) -> Position {
+        self.operation
+    }
+
+    /// The result, if the operation has already ended. After a retry of `prepare`, the caller must
+    /// then not do the work again.
+    pub async fn result(&self) -> Result<Option<Operation>> {
+        let operation = self.operation;
+        self.session
+            .run(move |core, session| {
+                core.read(|snapshot| crate::query::result_of(snapshot, session, operation))
+            })
+            .await
+    }
+
+    /// Reads the files again, and records what the caller did. A second report changes nothing.
+    #[tracing::instrument(level = "debug", skip_all, fields(operation = self.operation.0))]
+    pub async fn commit(self, report: Report) -> Result<Operation> {
+        let Self { session, operation, change } = self;
+        session
+            .run(move |core, session| {
+                core.settle(session, operation, report.word, core.claims(session, &report, &change))
+            })
+            .await
+    }
+
+    /// Gives the operation up. If files changed all the same, that is recorded.
+    #[tracing::instrument(level = "debug", skip_all, fields(operation = self.operation.0))]
+    pub async fn abort(self) -> Result<Operation> {
+        let operation = self.operation;
+        self.session
+            .run(move |core, session| core.settle(session, operation, Word::Aborted, Claims::default()))
+            .await
+    }
+}
+
+impl Session {
+    /// Finds the work that was begun with `key` in this session's root, in any process.
+    pub async fn resume(&self, key: impl Into<Key>) -> Result<Resumed> {
+        let key = key.into();
+        let found = self.run(move |core, session| {
+            core.read(|snapshot| {
+                let gate = snapshot.view::<Gate>()?;
+                let Some(used) = gate.key(session.root, &key)?.filter(|_| key.is_valid()) else {
+                    return Ok(None);
+                };
+                let Some(open) = gate.open(session.root, used.operation)? else { return Ok(Some(None)) };
+                let owner = snapshot.view::<Lineage>()?.session(open.session)?;
+                Ok(Some(
+                    owner.map(|row| SessionFacts::of(snapshot, row)).transpose()?.map(|owner| (owner, open)),
+                ))
+            })
+        });
+        let Some(open) = found.await? else { return Ok(Resumed::Unknown) };
+        let Some((owner, open)) = open else { return Ok(Resumed::Over) };
+        let (session, position) = (self.ledger.handle(owner), open.position);
+        Ok(match open.work {
+            Work::Operation(Manner::Lease { .. }) => {
+                Resumed::Prepared(Prepared { session, operation: position, change: Change::new() })
+            }
+            Work::Operation(Manner::Apply { .. }) => Resumed::Over,
+            Work::Call { .. } => Resumed::Call(OpenCall { session, call: position }),
+        })
+    }
+
+    /// Ends the leases and opaque calls of this session, not of its children, that a later event
+    /// has proved to be over. `is_over` picks them by key. Leases are settled from the disk.
+    #[tracing::instrument(level = "debug", skip_all, fields(session = self.facts.no.0))]
+    pub async fn end_open_work(&self, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
+        self.run(move |core, session| {
+            let open = core.read(|snapshot| Ok(snapshot.view::<Gate>()?.open_in(Some(session.root))?))?;
+            let is_lease = |work| !matches!(work, Work::Operation(Manner::Apply { .. }));
+            let mut over = open
+                .iter()
+                .filter(|open| open.session == session.no && is_lease(open.work) && is_over(&open.key));
+            over.try_for_each(|open| core.settle_without_result(open))
+        })
+        .await
+    }
+}
+
+impl Core {
+    fn prepare(&self, grant: &Grant, context: &Context, change: &Change) -> Result<Position> {
+        let (asked, request) = (self.now(), grant.check_change(context, change)?);
+        if let Some(used) = self.read(|snapshot| grant.check_fresh(snapshot, request, asked))? {
+            return Ok(used.operation);
+        }
+        let plan = self.plan(grant, change, Doer::Caller)?;
+        let manner = Manner::Lease { deadline: self.now() + self.limits().lease_deadline };
+        let operation = match self.admit(grant, request, manner, &plan)? {
+            Admitted::New(operation, _) => operation,
+            Admitted::Retry(used) => return Ok(used.operation),
+        };
+        // A preimage that changed while it was read is `unavailable`, like one that is lost.
+        if let Err(error) = self.keep_evidence(&plan) {
+            self.settle(&grant.session, operation, Word::Aborted, Claims::default())?;
+            return Err(error);
+        }
+        Ok(operation)
+    }
+
+    /// What the report says of each file. A path that no longer resolves says nothing.
+    fn claims(&self, session: &SessionFacts, report: &Report, prepared: &Change) -> Claims {
+        let resolve = |path: &Path| {
+            self.endpoint(session, (path, Verb::Write, Leaf::Follow))
+                .map(|end| end.target.canonical().clone())
+        };
+        let (mut claims, mut unsaid) = (Claims::default(), Vec::new());
+        for step in &report.change.as_ref().unwrap_or(prepared).steps {
+            match (&step.deed, resolve(&step.path)) {
+                (Deed::Rewrite(rewrite), Ok(path)) => {
+                    claims.entry(path).or_default().rewrites.push(rewrite.clone())
+                }
+                (Deed::Declare | Deed::Delete, Ok(path)) => unsaid.push(path),
+                (Deed::Move(to), Ok(path)) => {
+                    if let (Some(claim), Ok(to)) = (claims.remove(&path), resolve(to)) {
+                        claims.insert(to, claim);
+                    }
+                }
+                _ => {}
+            }
+        }
+        claims.retain(|path, _| !unsaid.contains(path));
+        for (path, text) in &report.found {
+            if let Ok(path) = resolve(path) {
+                claims.entry(path).or_default().found = Some(text.clone());
+            }
+        }
+        claims
+    }
+}

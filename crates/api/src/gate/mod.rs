@@ -1,0 +1,22 @@
+//! The one path that every change takes.
+//!
+//! Authorise, check the context, plan, reserve the budget and append the intent, keep the
+//! preimages, write, and append the outcome.
+
+mod admission;
+mod apply;
+mod budget;
+mod call;
+mod claim;
+mod context;
+mod denial;
+mod endpoint;
+mod item;
+mod lease;
+mod plan;
+mod settlement;
+
+pub use call::{Call, OpenCall};
+pub use context::Context;
+pub(crate) use context::Contexts;
+pub use lease::{Prepared, Report, Resumed};

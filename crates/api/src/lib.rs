@@ -1,0 +1,75 @@
+//! An embeddable ledger of the file changes that AI coding agents make.
+//!
+//! It tells which session changed which file, how that is known, and what is not known.
+//!
+//! ```
+//! use whodid::{Change, Edge, Ledger, Net, Page, Panel, Route};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let (store, workspace) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let ledger = Ledger::open(&store).await?;
+//! let chat = ledger.start("chat-42", &workspace).await?;
+//! let tests = chat.spawn("write-tests", Edge::Task).await?;
+//!
+//! let change = Change::new().write("new.rs", "fn main() {}\n");
+//! let context = tests.authorize(Route::AGENT_WRITE, &Panel::from("window-1"), &change).await?;
+//! ledger.apply(&context, change).await?;
+//!
+//! for file in chat.files_changed(Page::first()).await? {
+//!     assert_eq!((file.net, file.path.to_string()), (Net::Added, "new.rs".into()));
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Every `async` call does its work on tokio's blocking pool, and finishes it even if its future
+//! is dropped.
+
+mod change;
+mod clock;
+mod config;
+mod error;
+mod gaps;
+mod gate;
+mod ledger;
+mod limits;
+mod query;
+mod retention;
+mod rewrite;
+mod session;
+mod wiring;
+
+pub use change::{Change, Expected};
+pub use clock::Clock;
+pub use config::{Config, ConfigError};
+pub use error::{Budget, Denial, Error, Failure, Invalid, Result};
+pub use gaps::GapNote;
+pub use gate::{Call, Context, OpenCall, Prepared, Report, Resumed};
+pub use ledger::{Builder, Ledger, Upkeep};
+pub use limits::Limits;
+pub use query::*;
+pub use retention::Collected;
+pub use rewrite::{Replacement, Which};
+pub use session::{NewSession, Session};
+pub use whodid_events::exposure::{Boundary, Expose};
+pub use whodid_events::{
+    Confidence, ConflictKind, DenialKind, Edge, Escaped, Evidence, GapReason, Key, Kind, Lines, LogicalPath,
+    Mode, Name, Net, Origin, Outcome, Panel, PatchText, Position, ReceiptId, Registry, Retention, Role,
+    Route, RouteClass, RouteError, RouteSpec, SessionId, SessionState, Summary, Time, Verb, exposed,
+    exposure, plain_facts, words,
+};
+pub use whodid_store::{Error as StoreError, Progress};
+pub use wiring::Places;
+
+/// Values for the host's own use. They have no JSON form, and their `Debug` is redacted.
+pub mod host {
+    pub use whodid_events::{CanonicalPath, Digest, FileState, Keeping, LinkTarget, State, Workspace};
+}
+
+/// What a host implements to put the ledger on another filesystem or disk.
+pub mod port {
+    pub use whodid_store::{Access, BackendError, Disk, OsDisk, StorageBackend};
+    pub use whodid_workspace::{
+        Action, Effect, Fault, Leaf, LocalProvider, Manifest, Permit, Provider, ReadLimits, Reading,
+        Resolved, Rest, Stamp, Stopped, async_trait,
+    };
+}

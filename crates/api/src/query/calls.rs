@@ -1,0 +1,70 @@
+//! The uncertainty group: calls whose effects on files are not known.
+
+use super::{Page, Scope};
+use crate::{Result, Session};
+use whodid_events::*;
+use whodid_projections::views::{CallRow, Calls};
+
+exposed! {
+    /// One page of a lineage's unknown receipts.
+    pub struct UnknownCalls {
+        /// The calls, in order.
+        pub unknown: Vec<UnknownCall>,
+        /// The cursor of the next page.
+        pub next: Option<ReceiptId>,
+    }
+
+    /// An unknown receipt: a call that may have changed any file.
+    pub struct UnknownCall {
+        /// The position that names the call.
+        pub position: Position,
+        /// Its session.
+        pub session: SessionId,
+        /// Its id.
+        pub call: Key,
+        /// The tool.
+        pub tool: Name,
+        /// The command, without secrets; `None` once its session is archived or deleted.
+        pub summary: Option<Summary>,
+        /// How the call ended. This says nothing of what it changed.
+        pub outcome: Outcome,
+        /// When it began.
+        pub time: Time,
+        /// When it ended.
+        pub ended: Option<Time>,
+    }
+}
+
+impl Session {
+    /// The calls of this session and its descendants whose effects are not known.
+    pub async fn unknown_calls(&self, page: Page) -> Result<UnknownCalls> {
+        self.run(move |core, session| core.query(session, |scope| scope.unknown_calls(page))).await
+    }
+}
+
+impl Scope<'_> {
+    pub fn unknown_calls(&self, page: Page) -> Result<UnknownCalls> {
+        let calls = self.snapshot.view::<Calls>()?;
+        let rows = calls.of(self.session.no, page.position().unwrap_or_default())?;
+        let shown =
+            rows.filter_map(|row| row.map_err(Into::into).and_then(|row| self.unknown_call(row)).transpose());
+        let (unknown, next) =
+            page.take(self.core.limits(), shown, |call| ReceiptId { position: call.position, index: 0 })?;
+        Ok(UnknownCalls { unknown, next })
+    }
+
+    /// `None` if its session's history has collapsed to counts.
+    fn unknown_call(&self, row: CallRow) -> Result<Option<UnknownCall>> {
+        let session = self.names.row(row.session)?;
+        Ok((!self.names.is_collapsed(row.session)?).then(|| UnknownCall {
+            position: row.position,
+            session: session.id.clone(),
+            call: row.opened.key,
+            tool: row.opened.tool,
+            summary: (!session.state.is_retired()).then_some(row.opened.summary),
+            outcome: row.outcome,
+            time: row.began,
+            ended: row.ended.map(|(_, time)| time),
+        }))
+    }
+}

@@ -1,0 +1,108 @@
+//! Queries, and the display types that they return.
+//!
+//! Every type here is declared with `exposed!`, so it holds nothing host-only, and its JSON follows
+//! the exposure matrix.
+
+mod calls;
+mod conflict;
+mod diff;
+mod files;
+mod history;
+mod own;
+mod page;
+mod sessions;
+
+pub use calls::*;
+pub use conflict::{Conflict, Notice, NoticeKind};
+pub use diff::*;
+pub use files::*;
+pub use history::*;
+pub use page::Page;
+pub use sessions::*;
+
+use crate::ledger::Core;
+use crate::session::SessionFacts;
+use crate::{Result, StoreError};
+use foldhash::HashMap;
+use std::{cell::RefCell, rc::Rc, sync::Arc};
+use whodid_events::*;
+use whodid_projections::views::{Lineage, RootRow, SessionRow};
+use whodid_store::Snapshot;
+
+/// The event that a view points to.
+pub(crate) fn record(snapshot: &Snapshot, position: Position) -> Result<Arc<Record>> {
+    Ok(snapshot.record(position)?.ok_or(StoreError::Damaged("a view names an event that the log lacks"))?)
+}
+
+/// The receipt that a view points to.
+pub(crate) fn receipt(snapshot: &Snapshot, id: ReceiptId) -> Result<Receipt> {
+    let found = match &record(snapshot, id.position)?.event {
+        Event::Settled(settled) => settled.receipts.get(id.index as usize).cloned(),
+        _ => None,
+    };
+    Ok(found.ok_or(StoreError::Damaged("a view names a receipt that the log lacks"))?)
+}
+
+/// Looks sessions up by number, each once.
+pub(crate) struct Names {
+    lineage: Arc<Lineage>,
+    known: RefCell<HashMap<SessionNo, Rc<SessionRow>>>,
+}
+
+impl Names {
+    pub fn new(snapshot: &Snapshot) -> Result<Self> {
+        Ok(Self { lineage: snapshot.view()?, known: RefCell::default() })
+    }
+
+    pub fn row(&self, no: SessionNo) -> Result<Rc<SessionRow>> {
+        if let Some(row) = self.known.borrow().get(&no) {
+            return Ok(row.clone());
+        }
+        let row = self
+            .lineage
+            .session(no)?
+            .ok_or(StoreError::Damaged("a view names a session that the log lacks"))?;
+        Ok(self.known.borrow_mut().entry(no).or_insert(row.into()).clone())
+    }
+
+    pub fn id(&self, no: SessionNo) -> Result<SessionId> {
+        Ok(self.row(no)?.id.clone())
+    }
+
+    /// Whether a session is a retired child whose root shows only counts of such.
+    pub fn is_collapsed(&self, no: SessionNo) -> Result<bool> {
+        let row = self.row(no)?;
+        let is_retired_child = row.state.is_retired() && row.parent.is_some();
+        Ok(is_retired_child
+            && self.lineage.root(row.root)?.is_some_and(|root| root.retention == Retention::Counts))
+    }
+}
+
+/// One session's view of one snapshot: the session and its descendants.
+pub(crate) struct Scope<'a> {
+    pub core: &'a Core,
+    pub snapshot: &'a Snapshot,
+    pub session: &'a SessionFacts,
+    pub root: RootRow,
+    pub names: Names,
+}
+
+impl Scope<'_> {
+    /// Whether `session`, of the stream `root`, is in this lineage.
+    pub fn covers(&self, root: RootNo, session: SessionNo) -> Result<bool> {
+        Ok(root == self.session.root
+            && (self.session.is_root() || self.names.lineage.is_within(session, self.session.no)?))
+    }
+}
+
+impl Core {
+    /// Runs `query` on a session's view, once gaps and overdue work are in the log.
+    pub fn query<T>(&self, session: &SessionFacts, query: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
+        self.take_in_gap_notes()?;
+        self.settle_overdue(Some(session.root))?;
+        self.read(|snapshot| {
+            let (_, root) = session.rows(snapshot)?;
+            query(&Scope { core: self, snapshot, session, root, names: Names::new(snapshot)? })
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Letting go: expiry of evidence, deletion of roots, and reclaiming space.
+
+use crate::ledger::Core;
+use crate::{Ledger, Result, Session, SessionId, Upkeep};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+use whodid_events::*;
+use whodid_projections::views::{EvidenceIndex, Gate, Lineage};
+use whodid_store::{Chore, Snapshot};
+
+/// How often a ledger that is in use looks for evidence to expire.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(10 * 60);
+
+exposed! {
+    /// What [`Ledger::gc`] or [`Ledger::forget`] reclaimed.
+    pub struct Collected {
+        /// The bytes of the log and its views before.
+        pub bytes_before: u64,
+        /// Their bytes now.
+        pub bytes_after: u64,
+        /// How many files of evidence were removed.
+        pub evidence_removed: u64,
+    }
+}
+
+impl Ledger {
+    /// Ends leases that are past their deadline, expires evidence and roots that are past their
+    /// lifetime, and removes what has expired. By default this runs by itself.
+    #[tracing::instrument(level = "debug", skip_all)]
+    pub async fn upkeep(&self) -> Result<()> {
+        self.run(Core::keep_up).await
+    }
+
+    /// Repacks the log and removes evidence that no root keeps, while others go on working.
+    #[tracing::instrument(level = "debug", skip_all)]
+    pub async fn gc(&self) -> Result<Collected> {
+        self.run(|core| {
+            core.settle_overdue(None)?;
+            core.expire_evidence()?;
+            core.erase(&core.outlived_roots()?)
+        })
+        .await
+    }
+
+    /// Deletes the root of `session` with all its descendants, events, views and evidence. Only a
+    /// tombstone with the root's id stays.
+    #[tracing::instrument(level = "debug", skip_all)]
+    pub async fn forget(&self, session: &Session) -> Result<Collected> {
+        let session = session.facts.clone();
+        self.run(move |core| {
+            core.take_in_gap_notes()?;
+            core.read(|snapshot| session.rows(snapshot))?;
+            core.erase(&[session.root])
+        })
+        .await
+    }
+
+    /// When the root with this id was deleted, if it was.
+    pub async fn forgotten(&self, id: impl Into<SessionId>) -> Result<Option<Time>> {
+        let id = id.into();
+        self.run(move |core| core.read(|snapshot| Ok(snapshot.view::<Lineage>()?.forgotten(&id)?))).await
+    }
+
+    pub(crate) fn start_upkeep_if_due(&self) {
+        let (core, now) = (&self.core, self.now());
+        let claim = |due| (now.0 >= due).then_some((now + UPKEEP_INTERVAL).0);
+        if core.upkeep == Upkeep::Automatic
+            && core.next_upkeep.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok()
+        {
+            let core = core.clone();
+            tokio::task::spawn_blocking(move || {
+                core.keep_up().inspect_err(|error| tracing::warn!(error = error.for_log(), "upkeep failed"))
+            });
+        }
+    }
+}
+
+impl Core {
+    /// Has the next call start an upkeep.
+    pub fn want_upkeep(&self) {
+        self.next_upkeep.store(0, Ordering::Relaxed);
+    }
+
+    fn keep_up(&self) -> Result<()> {
+        let Some(_only_one) = self.store().try_begin(Chore::Upkeep)? else { return Ok(()) };
+        self.settle_overdue(None)?;
+        self.expire_evidence()?;
+        self.store().finish_repack()?;
+        // Erasing copies the whole log, which is no work for a hook.
+        let outlived = if self.upkeep == Upkeep::Minimal { Vec::new() } else { self.outlived_roots()? };
+        if !outlived.is_empty() {
+            self.erase(&outlived)?;
+        } else if self.store().is_sweep_due()? {
+            self.store().sweep()?;
+        }
+        Ok(())
+    }
+
+    /// The event comes first. The bytes go with the next sweep.
+    fn expire_evidence(&self) -> Result<()> {
+        let now = self.now();
+        let lifetime = self.limits().evidence_lifetime.as_millis().try_into().unwrap_or(u64::MAX);
+        let Some(idle_since) = now.0.checked_sub(lifetime).map(Time) else { return Ok(()) };
+        let due = |snapshot: &Snapshot| idle_holders(snapshot, idle_since, |_| true);
+        if self.read(due)?.is_empty() {
+            return Ok(());
+        }
+        self.write(|transaction| {
+            for root in due(transaction)? {
+                transaction.append(root, root.session(), now, EvidenceExpired)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn outlived_roots(&self) -> Result<Vec<RootNo>> {
+        let Some(lifetime) = self.limits().receipt_lifetime else { return Ok(Vec::new()) };
+        self.read(|snapshot| {
+            let (lineage, gate, mut outlived) =
+                (snapshot.view::<Lineage>()?, snapshot.view::<Gate>()?, Vec::new());
+            for row in lineage.roots()? {
+                let (no, root) = row?;
+                if self.now().since(root.active) >= lifetime && gate.open_in(Some(no))?.is_empty() {
+                    outlived.push(no);
+                }
+            }
+            Ok(outlived)
+        })
+    }
+
+    fn erase(&self, roots: &[RootNo]) -> Result<Collected> {
+        let repacked = self.store().repack(roots, &*self.progress, |transaction| {
+            for root in roots {
+                let Some(row) = transaction.view::<Lineage>()?.session(root.session())? else { continue };
+                let own = RootNo(transaction.next_position().0);
+                transaction.append(own, own.session(), self.now(), Forgotten { id: row.id })?;
+            }
+            Ok(())
+        })?;
+        let evidence_removed = self.store().sweep()?;
+        Ok(Collected { bytes_before: repacked.before, bytes_after: repacked.after, evidence_removed })
+    }
+}
+
+/// The roots that hold evidence, have no work open, and began none after `idle_since`, longest
+/// idle first. `wants` sees each with its bytes, and picks.
+pub(crate) fn idle_holders(
+    snapshot: &Snapshot,
+    idle_since: Time,
+    mut wants: impl FnMut((RootNo, u64)) -> bool,
+) -> Result<Vec<RootNo>> {
+    let (evidence, gate) = (snapshot.view::<EvidenceIndex>()?, snapshot.view::<Gate>()?);
+    let mut holders = evidence.idle(idle_since)?.collect::<Result<Vec<_>, _>>()?;
+    holders.sort_by_key(|(_, holding)| holding.last_operation);
+    let mut roots = Vec::new();
+    for (root, holding) in holders {
+        if gate.open_in(Some(root))?.is_empty() && wants((root, holding.bytes)) {
+            roots.push(root);
+        }
+    }
+    Ok(roots)
+}

@@ -1,0 +1,44 @@
+//! The one place that names this machine's own clock, files and folders.
+
+use crate::{Clock, Error, Result};
+use etcetera::BaseStrategy;
+use std::{path::PathBuf, sync::Arc};
+use whodid_events::Time;
+use whodid_workspace::{LocalProvider, Provider};
+
+pub(crate) struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Time {
+        jiff::Timestamp::now().into()
+    }
+}
+
+pub(crate) fn provider() -> Arc<dyn Provider> {
+    Arc::new(LocalProvider::new(etcetera::choose_base_strategy().ok().map(|user| user.data_dir())))
+}
+
+pub(crate) fn home() -> Option<PathBuf> {
+    etcetera::home_dir().ok()
+}
+
+/// Where the `whodid` command keeps this user's store and settings.
+#[derive(Debug, Clone)]
+pub struct Places {
+    /// The store: `$WHODID_HOME`, else `whodid` in the user's state folder.
+    pub store: PathBuf,
+    /// The folder of `config.toml`: `$WHODID_HOME`, else `whodid` in the user's config folder.
+    pub settings: PathBuf,
+}
+
+impl Places {
+    /// Reads the places from the environment.
+    pub fn of_user() -> Result<Self> {
+        if let Some(home) = std::env::var_os("WHODID_HOME").filter(|home| !home.is_empty()) {
+            return Ok(Self { store: home.clone().into(), settings: home.into() });
+        }
+        let user = etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?;
+        let state = user.state_dir().unwrap_or_else(|| user.data_dir());
+        Ok(Self { store: state.join("whodid"), settings: user.config_dir().join("whodid") })
+    }
+}

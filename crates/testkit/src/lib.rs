@@ -1,0 +1,9 @@
+//! Test doubles and a reference model, for whodid and for hosts that embed it.
+
+mod clock;
+mod provider;
+mod world;
+
+pub use clock::ManualClock;
+pub use provider::{FakeProvider, Moment};
+pub use world::{World, git, panel};

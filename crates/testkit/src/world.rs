@@ -1,0 +1,183 @@
+//! A throw-away store and workspace, with a manual clock and a fake provider. Its helpers panic.
+
+use crate::{FakeProvider, ManualClock};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, os::unix::fs::MetadataExt, process::Command, sync::Arc};
+use whodid::*;
+
+/// A throw-away store and workspace, and a ledger on them.
+pub struct World {
+    /// The ledger.
+    pub ledger: Ledger,
+    /// Its clock.
+    pub clock: Arc<ManualClock>,
+    /// Its provider.
+    pub provider: Arc<FakeProvider>,
+    top: PathBuf,
+    _removed_on_drop: tempfile::TempDir,
+}
+
+/// The panel that the helpers use.
+pub fn panel() -> Panel {
+    "panel".into()
+}
+
+impl World {
+    /// A world with the default settings.
+    pub async fn new() -> Self {
+        Self::with(|builder, _| builder).await
+    }
+
+    /// A world with these limits.
+    pub async fn limited(limits: Limits) -> Self {
+        Self::with(|builder, _| builder.limits(limits)).await
+    }
+
+    /// A world whose ledger `adjust` sets up. It is given the folder that holds everything.
+    pub async fn with(adjust: impl FnOnce(Builder, &Path) -> Builder) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        fs::create_dir(top.join("work")).unwrap();
+        let (clock, provider) = (Arc::default(), Arc::new(FakeProvider::new(top.join("data"))));
+        let ledger = adjust(builder(&top, &clock, &provider), &top).open().await.unwrap();
+        Self { ledger, clock, provider, top, _removed_on_drop: folder }
+    }
+
+    /// Begins another ledger on the same store, as after a restart or in another process.
+    pub fn builder(&self) -> Builder {
+        builder(&self.top, &self.clock, &self.provider)
+    }
+
+    /// The folder that holds `work`, `store` and, for the trash, `data`.
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    /// The store's folder.
+    pub fn store(&self) -> PathBuf {
+        self.top.join("store")
+    }
+
+    /// A path in the workspace.
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.top.join("work").join(relative).components().collect()
+    }
+
+    /// Starts a root in the workspace.
+    pub async fn start(&self, id: &str) -> Session {
+        self.ledger.start(id, self.path("")).await.unwrap()
+    }
+
+    /// Writes a file as an outside writer would.
+    pub fn put(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// A file's text.
+    pub fn text(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    /// Authorises and applies a change by `route`.
+    pub async fn try_by(&self, session: &Session, route: Route, change: Change) -> Result<Operation> {
+        let context = session.authorize(route, &panel(), &change).await?;
+        session.ledger().apply(&context, change).await
+    }
+
+    /// Authorises and applies a change as an agent.
+    pub async fn try_apply(&self, session: &Session, change: Change) -> Result<Operation> {
+        self.try_by(session, Route::AGENT_PATCH, change).await
+    }
+
+    /// Like [`try_apply`](Self::try_apply), for a change that must succeed.
+    pub async fn apply(&self, session: &Session, change: Change) -> Operation {
+        self.try_apply(session, change).await.unwrap()
+    }
+
+    /// Authorises and prepares a change as an agent.
+    pub async fn prepare(&self, session: &Session, change: Change) -> Prepared {
+        let context = session.authorize(Route::AGENT_PATCH, &panel(), &change).await.unwrap();
+        session.ledger().prepare(&context, change).await.unwrap()
+    }
+
+    /// Opens a shell call.
+    pub async fn shell(&self, session: &Session, call: Call) -> OpenCall {
+        let context = session.authorize_call(Route::SHELL, &panel(), &call).await.unwrap();
+        session.ledger().open_call(&context, call).await.unwrap()
+    }
+
+    /// The first page of Files Changed.
+    pub async fn changes(&self, session: &Session) -> FilesChanged {
+        session.files_changed(Page::first()).await.unwrap()
+    }
+
+    /// The row for `path`.
+    pub async fn row(&self, session: &Session, path: &str) -> FileRow {
+        self.changes(session).await.into_iter().find(|row| row.path == path).expect("a row for the path")
+    }
+
+    /// Each row as `net path`.
+    pub async fn rows(&self, session: &Session) -> Vec<String> {
+        self.changes(session).await.into_iter().map(|row| format!("{} {}", row.net, row.path)).collect()
+    }
+
+    /// The first page of a session's patches, joined.
+    pub async fn patch(&self, session: &Session) -> Vec<u8> {
+        let diff = session.diff(DiffRequest { uncut: true, ..DiffRequest::default() }).await.unwrap();
+        diff.files.into_iter().flat_map(|file| file.patch.0).collect()
+    }
+
+    /// The mode and the bytes or link text of everything in the workspace, `.git` aside.
+    pub fn tree(&self) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+        Self::tree_of(&self.path(""))
+    }
+
+    /// Like [`tree`](Self::tree), for any folder.
+    pub fn tree_of(top: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+        let (mut tree, mut todo) = (BTreeMap::new(), vec![top.to_owned()]);
+        while let Some(folder) = todo.pop() {
+            for path in fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+                .filter(|path| !path.ends_with(".git"))
+            {
+                let found = path.symlink_metadata().unwrap();
+                let bytes = match found.file_type() {
+                    kind if kind.is_symlink() => {
+                        fs::read_link(&path).unwrap().into_os_string().into_encoded_bytes()
+                    }
+                    kind if kind.is_file() => fs::read(&path).unwrap(),
+                    _ => Vec::new(),
+                };
+                tree.insert(path.strip_prefix(top).unwrap().to_owned(), (found.mode(), bytes));
+                todo.extend(found.is_dir().then_some(path));
+            }
+        }
+        tree
+    }
+}
+
+fn builder(top: &Path, clock: &Arc<ManualClock>, provider: &Arc<FakeProvider>) -> Builder {
+    Ledger::builder(top.join("store")).clock(clock.clone()).provider(provider.clone()).upkeep(Upkeep::Manual)
+}
+
+/// Runs Git in `folder`, apart from the user's own settings, and returns what it printed.
+pub fn git(folder: &Path, arguments: &[&str]) -> String {
+    let mut git = Command::new("git");
+    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+    git.args([
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "init.defaultBranch=main",
+    ]);
+    let output = git.args(arguments).current_dir(folder).output().expect("git is installed");
+    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
