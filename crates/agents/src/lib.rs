@@ -1,0 +1,1 @@
+//! Coding agents' hooks, transcripts and settings, read into whodid.

@@ -1,0 +1,24 @@
+//! The `whodid` command: arguments and rendering. The work is the library's.
+
+mod commands;
+mod failure;
+mod output;
+mod user;
+
+use clap::Parser;
+use commands::Arguments;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command();
+    // The store turns a panic on a damaged file into an error, which is what the user should see.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|panic| tracing::error!(%panic)));
+    }
+    // Dropping the runtime waits for the store to close, so that the next reader need not repair it.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+    runtime
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(command.run()))
+        .unwrap_or_else(failure::Failure::report)
+}

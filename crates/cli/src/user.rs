@@ -1,0 +1,49 @@
+//! The user's own ledger, and the session that a command is about.
+
+use crate::failure::{Failure, Result};
+use crate::output;
+use std::path::Path;
+use whodid::{Builder, Config, Error, Ledger, Places, Session};
+
+/// The user's store with the user's settings.
+pub fn builder() -> whodid::Result<Builder> {
+    let places = Places::of_user()?;
+    Ok(Ledger::builder(places.store).config(Config::load(&places.settings)?))
+}
+
+pub async fn ledger() -> Result<Ledger> {
+    Ok(builder()?.progress(output::progress()).open().await?)
+}
+
+#[derive(clap::Args, Default)]
+pub struct Which {
+    /// Any unambiguous prefix of a session's id [default: this workspace's latest root]
+    pub session: Option<String>,
+}
+
+impl Which {
+    pub async fn find(&self, ledger: &Ledger) -> Result<Session> {
+        match self.find_if_any(ledger).await {
+            Ok(session) => session.ok_or_else(|| Failure::new(NONE_HERE, HOW_TO_BEGIN)),
+            Err(Error::Ambiguous(ids)) if self.session.is_none() => {
+                let ids: Vec<_> = ids.iter().map(output::short).collect();
+                Err(Failure::new(
+                    format!("several sessions are at work here: {}", ids.join(", ")),
+                    "name one of them",
+                ))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub async fn find_if_any(&self, ledger: &Ledger) -> whodid::Result<Option<Session>> {
+        match &self.session {
+            Some(prefix) => ledger.find(prefix).await.map(Some),
+            None => ledger.latest(Path::new(".")).await,
+        }
+    }
+}
+
+pub const NONE_HERE: &str = "no session has been recorded in this workspace";
+pub const HOW_TO_BEGIN: &str =
+    "`whodid init` records agents from now on; `whodid sessions --all` lists other workspaces";

@@ -1,0 +1,147 @@
+//! `changes`, `log`, `sessions` and `diff`. The world's clock is in the future, so all is "just now".
+
+use crate::terminal::{json, run, screen, stdout, whodid};
+use insta::assert_snapshot;
+use serde_json::json;
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
+use whodid::*;
+use whodid_testkit::{World, git};
+
+const ROOT: &str = "claude:9f651b1d-e7dc-44b2-ab98-18f927deb4a2";
+
+async fn busy_world() -> World {
+    let world = World::new().await;
+    git(&world.path(""), &["init", "-q"]);
+    world.put("lib.rs", "one\ntwo\n");
+    world.put("old name.txt", "moved\n");
+    let (root, other) = (world.start(ROOT).await, world.start("codex:7").await);
+    let child = root.spawn(format!("{ROOT}/af9c23c88320fb4e6"), Edge::Task).await.unwrap();
+    world
+        .apply(&root, Change::new().write("src/new/hello.txt", "hello\n").edit("lib.rs", "two", "TWO\nTHREE"))
+        .await;
+    world
+        .apply(&child, Change::new().write("tests/parse.rs", "a\nb\n").rename("old name.txt", "new name.txt"))
+        .await;
+    world.apply(&root, Change::new().write("scratch.txt", "x")).await;
+    world.apply(&root, Change::new().delete("scratch.txt")).await;
+    world.try_apply(&root, Change::new().edit("Cargo.toml", "a", "b")).await.unwrap_err();
+    world.apply(&other, Change::new().write("lib.rs", "one\n2\n")).await;
+    other.end().await.unwrap();
+    world
+        .shell(&root, Call::new("Bash", "make \u{1b}[31mtest").key("call-1"))
+        .await
+        .close(Outcome::Failed)
+        .await
+        .unwrap();
+    world
+}
+
+#[tokio::test]
+async fn text_reads_at_a_glance() {
+    let world = busy_world().await;
+    assert_snapshot!("changes", screen(&mut whodid(&world)));
+    assert_snapshot!("log", screen(whodid(&world).arg("lib.rs")));
+    assert_snapshot!("sessions", screen(whodid(&world).arg("sessions")));
+    assert_snapshot!("diff", screen(whodid(&world).args(["diff", "9f6"])));
+}
+
+#[tokio::test]
+async fn json_has_the_documented_keys() {
+    let world = busy_world().await;
+    let changes = json(&world, &["changes", "claude:9f", "--json"]);
+    assert_eq!((&changes["session"], &changes["mode"]), (&json!(ROOT), &json!("full")));
+    insta::assert_json_snapshot!("file_row", changes["files"][1]);
+    assert_eq!(changes["unknown"][0]["tool"], "Bash");
+    assert_eq!(
+        ["declared", "unknown", "gaps"].map(|key| changes["coverage"][key].as_u64()),
+        [11, 1, 0].map(Some)
+    );
+    insta::assert_json_snapshot!("receipt", json(&world, &["log", "lib.rs", "--json"])["receipts"][1]);
+    assert_eq!(json(&world, &["sessions", "--json"])["sessions"][1]["parent"], ROOT);
+    assert!(
+        json(&world, &["diff", "--json", "--", "src"])["files"][0]["patch"]
+            .as_str()
+            .unwrap()
+            .ends_with("+hello\n")
+    );
+}
+
+#[tokio::test]
+async fn several_roots_at_work_are_listed_instead_of_guessed() {
+    let world = World::new().await;
+    for id in ["a", "b"] {
+        world.apply(&world.start(id).await, Change::new().write(id, "x\n")).await;
+    }
+    assert_snapshot!("several_at_work", screen(&mut whodid(&world)));
+    assert_snapshot!("diff_needs_one", screen(whodid(&world).arg("diff")));
+}
+
+#[tokio::test]
+async fn errors_give_a_cause_and_a_hint() {
+    let world = World::new().await;
+    assert_snapshot!("nothing_recorded", screen(&mut whodid(&world)));
+    assert_snapshot!("unknown_session", screen(whodid(&world).args(["changes", "nope"])));
+    assert_snapshot!("mistyped_command", screen(whodid(&world).arg("sesions")));
+    assert_eq!(run(&world, &["changes", "--nope"]).status.code(), Some(2));
+    world.put("a-file", "");
+    assert_snapshot!("unusable_store", screen(whodid(&world).env("WHODID_HOME", world.path("a-file/store"))));
+    fs::write(world.store().join("config.toml"), "[limits]\r\n\r\npatch = \"lots\"\r\n").unwrap();
+    assert_snapshot!("wrong_setting", screen(&mut whodid(&world)));
+}
+
+#[tokio::test]
+async fn any_name_survives_every_command() {
+    let names: [&[u8]; 8] = [
+        "日本語.txt".as_bytes(),
+        "e\u{301}.txt".as_bytes(),
+        b"line\nbreak",
+        b":colon",
+        b"-dash",
+        b"\xff\xfe.bin",
+        b"\"quoted\" \\",
+        b"~/x",
+    ];
+    let (world, fresh) = (World::new().await, World::new().await);
+    let change =
+        names.iter().fold(Change::new(), |change, name| change.write(OsStr::from_bytes(name), "text\n"));
+    world.apply(&world.start("s").await, change).await;
+
+    let listed = json(&world, &["--json"]);
+    let listed: Vec<_> = listed["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| LogicalPath::unquote(row["path"].as_str().unwrap()))
+        .collect();
+    for name in names.map(OsStr::from_bytes) {
+        assert!(listed.iter().any(|path| world.path(path.as_path()) == world.path(name)), "{name:?}");
+        let log = json(&world, &["log".as_ref(), "--json".as_ref(), "--".as_ref(), name]);
+        assert_eq!(log["receipts"].as_array().unwrap().len(), 1, "{name:?}");
+        assert!(stdout(&world, &["diff".as_ref(), "--".as_ref(), name]).ends_with(b"+text\n"), "{name:?}");
+    }
+    assert_eq!(String::from_utf8(stdout(&world, &["changes"])).unwrap().lines().count(), 2 + names.len());
+    fs::write(fresh.top().join("patch"), stdout(&world, &["diff"])).unwrap();
+    git(&fresh.path(""), &["apply", "../patch"]);
+    assert_eq!(fresh.tree(), world.tree());
+}
+
+#[tokio::test]
+async fn a_closed_pipe_is_no_error() {
+    let world = busy_world().await;
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = whodid(&world).stdout(writer).output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &[][..]));
+}
+
+#[tokio::test]
+async fn forget_erases_a_root_and_gc_keeps_the_rest() {
+    let world = busy_world().await;
+    let before = json(&world, &["changes", "codex:7", "--json"])["files"].clone();
+    assert_eq!(json(&world, &["forget", &format!("{ROOT}/af"), "--json"])["erased"], json!(null));
+    assert_eq!(json(&world, &["sessions", "--json"])["sessions"][1]["state"], "deleted");
+    assert_eq!(json(&world, &["forget", "9f", "--json"])["session"], ROOT);
+    assert_eq!(json(&world, &["gc", "--json"])["evidence_removed"], 0);
+    assert_eq!(run(&world, &["changes", "9f"]).status.code(), Some(1));
+    assert_eq!(json(&world, &["--json"])["files"], before);
+}
