@@ -2,9 +2,13 @@
 //!
 //! This crate knows nothing of the store.
 
+#[cfg(feature = "git")]
+mod git;
 mod local;
 mod provider;
 
 pub use async_trait::async_trait;
+#[cfg(feature = "git")]
+pub use git::open_repository;
 pub use local::LocalProvider;
 pub use provider::*;

@@ -1,0 +1,5 @@
+//! Git repositories, read through gix.
+
+mod open;
+
+pub use open::open_repository;
