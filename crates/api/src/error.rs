@@ -94,7 +94,7 @@ impl Error {
             Self::Store(StoreError::Io(_)) => {
                 "check that the store's folder can be written, or set WHODID_HOME to one that can"
             }
-            Self::Store(_) => "keep the damaged folder, and set WHODID_HOME to a new one to go on recording",
+            Self::Store(_) => "`whodid verify` says what is damaged, and how to save the rest",
             Self::Config(_) => "correct config.toml, or remove it to use the defaults",
             Self::NoHome => "set HOME or WHODID_HOME",
             _ => return None,
@@ -255,6 +255,9 @@ pub enum Invalid {
     /// A page's cursor did not come from this query.
     #[error("the page's cursor names no row")]
     Cursor,
+    /// A position lies beyond the end of the log, which is here.
+    #[error("the log ends at position {0}")]
+    Position(whodid_events::Position),
     /// The operation that has this key is still open, in another manner.
     #[error("the request with this key is still open")]
     StillOpen,

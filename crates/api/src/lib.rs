@@ -36,6 +36,7 @@ mod query;
 mod retention;
 mod rewrite;
 mod session;
+mod subscription;
 mod wiring;
 
 pub use change::{Change, Expected};
@@ -50,6 +51,7 @@ pub use query::*;
 pub use retention::Collected;
 pub use rewrite::{Replacement, Which};
 pub use session::{NewSession, Session};
+pub use subscription::Subscription;
 pub use whodid_events::exposure::{Boundary, Expose};
 pub use whodid_events::{
     Confidence, ConflictKind, DenialKind, Edge, Escaped, Evidence, GapReason, Key, Kind, Lines, LogicalPath,

@@ -6,6 +6,7 @@
 mod calls;
 mod conflict;
 mod diff;
+mod events;
 mod files;
 mod history;
 mod own;
@@ -15,6 +16,7 @@ mod sessions;
 pub use calls::*;
 pub use conflict::{Conflict, Notice, NoticeKind};
 pub use diff::*;
+pub use events::EventView;
 pub use files::*;
 pub use history::*;
 pub use page::Page;

@@ -1,1 +1,2 @@
 //! The library, used as a host uses it.
+mod subscription;
