@@ -1,0 +1,35 @@
+//! Times whodid beside its baselines, interleaved and with full durability, and prints each ratio
+//! beside its target.
+//!
+//! `cargo run --release -p whodid-bench [GROUP]...`
+
+mod binary;
+mod history;
+mod rows;
+mod shadow_git;
+mod sqlite;
+mod table;
+mod timing;
+mod tree;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    if let Some(store) = std::env::var_os(rows::reading::VICTIM) {
+        rows::reading::be_the_victim(store.as_ref());
+        return ExitCode::SUCCESS;
+    }
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names: Vec<_> = rows::GROUPS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("no group is named {unknown}; there are: {}", names.join(" "));
+        return ExitCode::from(2);
+    }
+    table::heading();
+    for (_, group) in
+        rows::GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
+    {
+        group();
+    }
+    ExitCode::SUCCESS
+}

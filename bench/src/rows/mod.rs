@@ -1,0 +1,21 @@
+//! One module for each group of rows.
+
+mod apply;
+mod crowd;
+mod delete;
+mod edit;
+mod log;
+pub mod reading;
+
+/// The groups, by the names that pick them on the command line.
+pub const GROUPS: &[(&str, fn())] = &[
+    ("edit", edit::run),
+    ("apply", apply::run),
+    ("delete", delete::run),
+    ("crowd", crowd::run),
+    ("append", log::append),
+    ("replay", log::replay),
+    ("rebuild", log::rebuild),
+    ("disk", log::disk),
+    ("reading", reading::run),
+];
