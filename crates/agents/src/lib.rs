@@ -1,1 +1,17 @@
 //! Coding agents' hooks, transcripts and settings, read into whodid.
+//!
+//! Each client is one adapter under `clients`, onto the types in [`call`]. Everything else here is
+//! the same for all of them. This crate knows nothing of redb or the terminal.
+
+pub mod call;
+mod clients;
+mod driver;
+pub mod hook;
+mod json;
+mod patch;
+pub mod setup;
+mod switches;
+
+pub use clients::{Agent, BadPayload};
+pub use driver::record;
+pub use switches::{Reach, Switches};

@@ -60,7 +60,7 @@ pub use whodid_events::{
     exposure, plain_facts, words,
 };
 pub use whodid_store::{Error as StoreError, Progress};
-pub use wiring::Places;
+pub use wiring::{Places, workspace_of};
 
 /// Values for the host's own use. They have no JSON form, and their `Debug` is redacted.
 pub mod host {

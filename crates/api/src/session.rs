@@ -151,6 +151,11 @@ impl Session {
         self.run(|core, session| core.set_state(session, SessionState::Deleted)).await
     }
 
+    /// Whether this session's root is being recorded now. An imported one is not.
+    pub async fn is_recording(&self) -> Result<bool> {
+        self.run(|core, session| core.read(|snapshot| Ok(session.rows(snapshot)?.1.recording))).await
+    }
+
     /// Marks an epoch from which this session's root is recorded. It is `partial` from then on.
     pub async fn begin_recording(&self) -> Result<()> {
         self.run(|core, session| core.set_recording(session, true)).await

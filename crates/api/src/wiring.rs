@@ -22,6 +22,11 @@ pub(crate) fn home() -> Option<PathBuf> {
     etcetera::home_dir().ok()
 }
 
+/// Finds the workspace that holds a folder of this machine, with no store.
+pub async fn workspace_of(folder: impl AsRef<std::path::Path>) -> Result<whodid_events::Workspace> {
+    LocalProvider::new(None).locate(folder.as_ref()).await.map_err(Error::Workspace)
+}
+
 /// Where the `whodid` command keeps this user's store and settings.
 #[derive(Debug, Clone)]
 pub struct Places {

@@ -10,11 +10,14 @@ use commands::Arguments;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command();
     // The store turns a panic on a damaged file into an error, which is what the user should see.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|panic| tracing::error!(%panic)));
     }
+    if let Some(status) = commands::hook::Hook::intercept() {
+        return status;
+    }
+    let command = Arguments::parse().command();
     // Dropping the runtime waits for the store to close, so that the next reader need not repair it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     runtime

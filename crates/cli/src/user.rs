@@ -2,8 +2,10 @@
 
 use crate::failure::{Failure, Result};
 use crate::output;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::path::Path;
 use whodid::{Builder, Config, Error, Ledger, Places, Session};
+use whodid_agents::{Agent, setup::Installation};
 
 /// The user's store with the user's settings.
 pub fn builder() -> whodid::Result<Builder> {
@@ -47,3 +49,28 @@ impl Which {
 pub const NONE_HERE: &str = "no session has been recorded in this workspace";
 pub const HOW_TO_BEGIN: &str =
     "`whodid init` records agents from now on; `whodid sessions --all` lists other workspaces";
+
+pub const NO_AGENT: &str = "no agent was found on this machine";
+
+#[derive(clap::Args)]
+pub struct Agents {
+    /// Only this agent; may be repeated [default: every agent that is found]
+    #[arg(long, value_parser = agent_parser(), value_delimiter = ',')]
+    pub agent: Vec<Agent>,
+}
+
+impl Agents {
+    /// The agents that were named, else those that the user has.
+    pub fn installations(&self) -> Result<Vec<(Agent, Installation)>> {
+        let home = std::env::home_dir().ok_or(Error::NoHome)?;
+        let all = Agent::ALL.iter().map(|&agent| (agent, Installation::new(agent, &home)));
+        Ok(all
+            .filter(|(agent, hooks)| self.agent.contains(agent) || self.agent.is_empty() && hooks.is_found())
+            .collect())
+    }
+}
+
+pub fn agent_parser() -> impl TypedValueParser<Value = Agent> {
+    PossibleValuesParser::new(Agent::ALL.iter().map(|agent| agent.as_str()))
+        .try_map(|word| Agent::named(&word).ok_or("not an agent"))
+}

@@ -12,7 +12,7 @@ use crate::{Change, Context, Ledger, OpenCall, Operation, Result, Session};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use whodid_events::*;
-use whodid_projections::views::{Gate, Lineage, Work};
+use whodid_projections::views::{Gate, Lineage, OpenWork, Work};
 use whodid_workspace::Leaf;
 
 /// An operation whose intent and preimages are durable, and whose work is the caller's to do.
@@ -162,16 +162,40 @@ impl Session {
         })
     }
 
+    /// Like [`resume`](Self::resume), for a caller that knows only how the key begins. It finds the
+    /// latest such work that is open.
+    pub async fn resume_alike(&self, prefix: &str) -> Result<Resumed> {
+        let prefix = prefix.to_owned();
+        let key = self.run(move |core, session| {
+            core.read(|snapshot| {
+                let alike = snapshot.view::<Gate>()?.keys_starting_with(session.root, &prefix)?;
+                Ok(alike.into_iter().max_by_key(|(_, used)| (used.result.is_none(), used.operation)))
+            })
+        });
+        match key.await? {
+            Some((key, _)) => self.resume(key).await,
+            None => Ok(Resumed::Unknown),
+        }
+    }
+
+    /// Settles this session's leases from the disk, and leaves its opaque calls open.
+    pub async fn end_leases(&self) -> Result<()> {
+        self.end_picked(|open| matches!(open.work, Work::Operation(_))).await
+    }
+
     /// Ends the leases and opaque calls of this session, not of its children, that a later event
     /// has proved to be over. `is_over` picks them by key. Leases are settled from the disk.
     #[tracing::instrument(level = "debug", skip_all, fields(session = self.facts.no.0))]
     pub async fn end_open_work(&self, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
+        self.end_picked(move |open| is_over(&open.key)).await
+    }
+
+    async fn end_picked(&self, is_over: impl Fn(&OpenWork) -> bool + Send + 'static) -> Result<()> {
         self.run(move |core, session| {
             let open = core.read(|snapshot| Ok(snapshot.view::<Gate>()?.open_in(Some(session.root))?))?;
             let is_lease = |work| !matches!(work, Work::Operation(Manner::Apply { .. }));
-            let mut over = open
-                .iter()
-                .filter(|open| open.session == session.no && is_lease(open.work) && is_over(&open.key));
+            let mut over =
+                open.iter().filter(|open| open.session == session.no && is_lease(open.work) && is_over(open));
             over.try_for_each(|open| core.settle_without_result(open))
         })
         .await

@@ -2,10 +2,15 @@
 
 mod changes;
 mod diff;
+mod doctor;
 mod forget;
 mod gc;
+pub mod hook;
+mod init;
 mod log;
+mod pause;
 mod sessions;
+mod uninstall;
 
 use crate::failure::Result;
 use crate::output::Format;
@@ -32,6 +37,12 @@ pub enum Command {
     Log(log::Log),
     Sessions(sessions::Sessions),
     Diff(diff::Diff),
+    Init(init::Init),
+    Doctor(doctor::Doctor),
+    Pause(pause::Pause),
+    Resume(pause::Resume),
+    Uninstall(uninstall::Uninstall),
+    Hook(hook::Hook),
     Gc(gc::Gc),
     Forget(forget::Forget),
 }
@@ -53,6 +64,12 @@ impl Command {
             Self::Log(command) => command.run().await,
             Self::Sessions(command) => command.run().await,
             Self::Diff(command) => command.run().await,
+            Self::Init(command) => command.run().await,
+            Self::Doctor(command) => command.run().await,
+            Self::Pause(command) => command.run(),
+            Self::Resume(command) => command.run(),
+            Self::Uninstall(command) => command.run().await,
+            Self::Hook(command) => Ok(command.run()),
             Self::Gc(command) => command.run().await,
             Self::Forget(command) => command.run().await,
         }

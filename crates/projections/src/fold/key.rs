@@ -115,6 +115,7 @@ impl Encode for StartsWith<'_> {
 
 impl<B> Prefix<(String, B)> for StartsWith<'_> {}
 impl<B> Prefix<(CanonicalPath, B)> for StartsWith<'_> {}
+impl<B> Prefix<(Key, B)> for StartsWith<'_> {}
 
 /// A range of keys of type `K`.
 pub struct Span<K> {

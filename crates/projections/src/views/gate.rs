@@ -85,6 +85,15 @@ impl Gate {
         self.keys.scan(Span::prefix((key,)), Order::Ascending)?.map(|row| Ok(row?.0.1)).collect()
     }
 
+    /// The keys in `root` that begin with `prefix`.
+    pub fn keys_starting_with(&self, root: RootNo, prefix: &str) -> Result<Vec<(Key, KeyRow)>> {
+        let rows = self.keys.scan(Span::prefix(StartsWith(prefix.as_bytes())), Order::Ascending)?;
+        rows.filter_map(|row| {
+            row.map(|((key, owner), used)| (owner == root).then_some((key, used))).transpose()
+        })
+        .collect()
+    }
+
     /// The work that began at `position`, if it is still open.
     pub fn open(&self, root: RootNo, position: Position) -> Result<Option<OpenWork>> {
         self.open.get((root, position))

@@ -1,0 +1,93 @@
+//! OpenCode, through the plugin in `plugin.js`, which also defines the payloads.
+
+use super::{BadPayload, Client, folder, from_environment, replacement, required};
+use crate::call::*;
+use crate::json::Object;
+use crate::patch;
+use crate::setup::Wiring;
+use serde_json::json;
+use std::path::Path;
+use whodid::Outcome;
+
+pub(super) const CLIENT: Client = Client {
+    title: "OpenCode",
+    folder: |home| from_environment("XDG_CONFIG_HOME", home.join(".config")).join("opencode"),
+    wiring: Wiring::Plugin { file: "plugins/whodid.js", source: include_str!("plugin.js") },
+    happenings,
+    subagents: |payload| payload.get("subagents").unwrap_or_default(),
+    denial: |reason| json!({ "deny": reason }),
+    probe: |file, content| {
+        let args = json!({ "filePath": file, "content": content });
+        ["before", "after"]
+            .map(|event| json!({ "event": event, "tool": "write", "call": "probe", "args": args }))
+    },
+    caveat: None,
+};
+
+/// These change no file themselves. A subagent's own calls have hooks of their own.
+const HARMLESS: &[&str] = &[
+    "batch",
+    "codesearch",
+    "glob",
+    "grep",
+    "invalid",
+    "list",
+    "lsp",
+    "plan_enter",
+    "plan_exit",
+    "question",
+    "read",
+    "skill",
+    "task",
+    "todoread",
+    "todowrite",
+    "webfetch",
+    "websearch",
+];
+
+fn happenings(payload: &Object, cwd: &Path) -> Result<Vec<Happening>, BadPayload> {
+    let event = required(payload, "event")?;
+    Ok(match &*event {
+        "created" => vec![Happening::Began],
+        "before" | "after" | "error" => Vec::from_iter(tool_use(&event, payload, cwd)?),
+        "idle" => vec![Happening::Over(Work::All)],
+        _ => Vec::new(),
+    })
+}
+
+fn tool_use(event: &str, payload: &Object, cwd: &Path) -> Result<Option<Happening>, BadPayload> {
+    let tool = required(payload, "tool")?;
+    if HARMLESS.contains(&&*tool) {
+        return Ok(None);
+    }
+    let id = CallId::Given(required(payload, "call")?.into());
+    let call = ToolCall { id, effect: effect(&tool, &payload.object("args"), cwd), tool };
+    Ok(Some(match event {
+        "before" => Happening::Before(call),
+        "after" => Happening::After(call, ending(payload)),
+        _ => Happening::After(call, Outcome::Failed.into()),
+    }))
+}
+
+fn effect(tool: &str, args: &Object, cwd: &Path) -> Effect {
+    let edit = |args: &Object| {
+        Some(replacement(args.string("oldString")?, args.string("newString")?, args.is_set("replaceAll")))
+    };
+    match (tool, args.name("filePath").map(|path| cwd.join(path))) {
+        ("write", Some(path)) => Effect::write(path, args.string("content")),
+        ("edit", Some(path)) => Effect::edit(path, edit(args).map(|one| vec![one])),
+        ("multiedit", Some(path)) => Effect::edit(path, args.objects("edits").iter().map(edit).collect()),
+        ("apply_patch" | "patch", _) => patch::effect(tool, args.text("patchText").as_deref(), cwd),
+        ("bash", _) => Effect::shell(args.string("command"), folder(cwd, args.name("workdir"))),
+        _ => Effect::unknown(tool, cwd.into()),
+    }
+}
+
+fn ending(result: &Object) -> Ending {
+    let outcome = match result.object("metadata").raw("exit") {
+        None | Some("0") => Outcome::Applied,
+        Some("null") => Outcome::Interrupted,
+        Some(_) => Outcome::Failed,
+    };
+    Ending { outcome, output: result.string("output").unwrap_or_default(), found: None }
+}

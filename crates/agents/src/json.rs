@@ -1,0 +1,135 @@
+//! JSON that is decoded only where it is asked for.
+//!
+//! Clients add fields and change their types between releases, and most of a payload is text that
+//! nobody needs. A field that is missing or has another type reads as absent.
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use std::borrow::Cow;
+use whodid::Time;
+
+/// Longer text is not decoded, which would hold three copies of it in memory.
+const MAX_TEXT: usize = 8 << 20;
+
+/// The fields of an object, still encoded.
+#[derive(Default)]
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+
+impl<'a> Object<'a> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    }
+
+    /// A field as it is written.
+    pub fn raw(&self, name: &str) -> Option<&'a str> {
+        self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get())
+    }
+
+    pub fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.raw(name)?).ok()
+    }
+
+    pub fn text(&self, name: &str) -> Option<Cow<'a, str>> {
+        let raw = self.raw(name).filter(|raw| raw.starts_with('"') && raw.len() <= MAX_TEXT)?;
+        serde_json::from_str::<Text>(raw).ok().map(|text| text.0)
+    }
+
+    pub fn string(&self, name: &str) -> Option<String> {
+        self.text(name).map(Cow::into_owned)
+    }
+
+    /// A string that is not empty, such as an id or a path.
+    pub fn name(&self, name: &str) -> Option<String> {
+        self.string(name).filter(|text| !text.is_empty())
+    }
+
+    pub fn is(&self, name: &str, word: &str) -> bool {
+        self.text(name).is_some_and(|text| text == word)
+    }
+
+    pub fn is_set(&self, name: &str) -> bool {
+        self.raw(name) == Some("true")
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.raw(name).is_some_and(|raw| raw != "null")
+    }
+
+    /// An RFC 3339 time, or milliseconds since the epoch.
+    pub fn time(&self, name: &str) -> Option<Time> {
+        match self.text(name) {
+            Some(text) => text.parse::<jiff::Timestamp>().ok().map(Time::from),
+            None => self.get(name).map(Time),
+        }
+    }
+
+    pub fn object(&self, name: &str) -> Self {
+        self.get(name).unwrap_or_default()
+    }
+
+    /// The objects in an array.
+    pub fn objects(&self, name: &str) -> Vec<Self> {
+        let items: Vec<&RawValue> = self.get(name).unwrap_or_default();
+        items.into_iter().filter_map(|item| Self::parse(item.get()).ok()).collect()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| &**key)
+    }
+}
+
+impl<'a> Deserialize<'a> for Object<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields;
+
+        impl<'a> Visitor<'a> for Fields {
+            type Value = Object<'a>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Object<'a>, M::Error> {
+                let mut fields = Vec::with_capacity(16);
+                while let Some((Text(key), value)) = map.next_entry()? {
+                    fields.push((key, value));
+                }
+                Ok(Object(fields))
+            }
+        }
+
+        deserializer.deserialize_map(Fields)
+    }
+}
+
+/// A string that may hold half of a surrogate pair, as JavaScript leaves when it cuts text short.
+struct Text<'a>(Cow<'a, str>);
+
+impl<'a> Deserialize<'a> for Text<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Bytes;
+
+        impl<'a> Visitor<'a> for Bytes {
+            type Value = Text<'a>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_borrowed_bytes<E>(self, bytes: &'a [u8]) -> Result<Text<'a>, E> {
+                Ok(Text(decode(bytes)))
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text<'a>, E> {
+                Ok(Text(decode(bytes).into_owned().into()))
+            }
+        }
+
+        deserializer.deserialize_bytes(Bytes)
+    }
+}
+
+/// Bytes as text, with a replacement character for what is not UTF-8.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}

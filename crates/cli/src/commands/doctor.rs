@@ -1,0 +1,146 @@
+//! `whodid doctor`: checks the way from each agent to the ledger.
+
+use crate::failure::Result;
+use crate::output::{BAD, Columns, Format, GOOD, UNSURE, paint};
+use crate::user::{self, Agents};
+use std::fmt::Display;
+use std::process::ExitCode;
+use whodid::{Escaped, Places, words};
+use whodid_agents::setup::Installation;
+use whodid_agents::{Agent, Reach, Switches};
+
+/// Check that agents here are recorded, by running each installed hook on a test edit
+#[derive(clap::Args)]
+#[command(after_help = "Example: whodid doctor")]
+pub struct Doctor {
+    #[command(flatten)]
+    agents: Agents,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Doctor {
+    pub async fn run(self) -> Result {
+        let mut findings = Findings::default();
+        findings.push(Finding::of("store", store().await));
+        findings.push(Finding::of("recording", recording().await));
+        let (chosen, mut missing) = (self.agents.installations()?, Vec::new());
+        for (agent, hooks) in &chosen {
+            match hooks.command() {
+                Ok(Some(command)) => {
+                    findings.push(Finding::of(agent.title(), hooks_work(hooks, &command).await));
+                    findings.extend(agent.caveat().map(|caveat| Finding::note(agent.title(), caveat)));
+                }
+                Ok(None) => missing.push(*agent),
+                Err(error) => findings.push(Finding::problem(agent.title(), error)),
+            }
+        }
+        // The user may have left an agent out on purpose, but hardly all of them.
+        let is_problem = missing.len() == chosen.len() || !self.agents.agent.is_empty();
+        findings.extend(missing.into_iter().map(|agent| not_installed(agent, is_problem)));
+        findings.extend(chosen.is_empty().then(|| Finding::problem("agents", user::NO_AGENT)));
+        findings.print(self.format, None)
+    }
+}
+
+async fn store() -> std::result::Result<String, String> {
+    let check = async {
+        user::builder()?.open().await?.check_store().await?;
+        Ok(format!("{} can be read and written", Places::of_user()?.store.display()))
+    };
+    // Opening a store that another program holds can wait for ever.
+    match tokio::time::timeout(whodid::Limits::default().hook_time, check).await {
+        Ok(checked) => {
+            checked.map_err(|error: whodid::Error| format!("{error}; {}", error.hint().unwrap_or_default()))
+        }
+        Err(_) => Err("another program holds it; end that program".into()),
+    }
+}
+
+async fn recording() -> std::result::Result<String, Box<dyn std::error::Error>> {
+    let (workspace, switches) = (whodid::workspace_of(".").await?, Switches::of(&Places::of_user()?));
+    let folder = workspace.folder.as_path().display();
+    match () {
+        () if switches.is_paused() => Err(super::pause::PAUSED.into()),
+        () if switches.is_enabled(Reach::Project(&workspace)) => Ok(format!("in {folder}")),
+        () => Err(format!("not enabled in {folder}; run `whodid init` there").into()),
+    }
+}
+
+async fn hooks_work(hooks: &Installation, command: &str) -> std::result::Result<&'static str, String> {
+    hooks.probe(command).await.map_err(|error| format!("{error}; run `whodid init` again"))?;
+    hooks.obstacle().map_or(Ok("its hook recorded a test edit"), Err)
+}
+
+fn not_installed(agent: Agent, is_problem: bool) -> Finding {
+    let text = format!("hooks are not installed; run `whodid init --agent {agent}`");
+    if is_problem { Finding::problem(agent.title(), text) } else { Finding::note(agent.title(), text) }
+}
+
+words! {
+    enum Status {
+        Ok = "ok",
+        Note = "note",
+        Problem = "problem",
+    }
+}
+
+/// One line of a report on the user's own set-up.
+#[derive(serde::Serialize)]
+pub struct Finding {
+    subject: &'static str,
+    status: Status,
+    detail: String,
+}
+
+impl Finding {
+    pub fn of(subject: &'static str, result: std::result::Result<impl Display, impl Display>) -> Self {
+        match result {
+            Ok(detail) => Self { subject, status: Status::Ok, detail: detail.to_string() },
+            Err(cause) => Self::problem(subject, cause),
+        }
+    }
+
+    pub fn note(subject: &'static str, detail: impl Display) -> Self {
+        Self { subject, status: Status::Note, detail: detail.to_string() }
+    }
+
+    fn problem(subject: &'static str, cause: impl Display) -> Self {
+        Self { subject, status: Status::Problem, detail: cause.to_string() }
+    }
+}
+
+#[derive(Default, serde::Serialize)]
+pub struct Findings {
+    findings: Vec<Finding>,
+}
+
+impl Findings {
+    pub fn push(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    pub fn extend(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        self.findings.extend(findings);
+    }
+
+    /// Prints the findings, and `closing` if none is a problem. A problem is also an error.
+    pub fn print(&self, format: Format, closing: Option<&str>) -> Result {
+        let problems = || self.findings.iter().filter(|finding| finding.status == Status::Problem);
+        format.print(self, |out, _| {
+            let mut rows = Columns::default();
+            for Finding { subject, status, detail } in &self.findings {
+                let style = [GOOD, UNSURE, BAD][*status as usize];
+                rows.push([paint(style, status), subject.to_string(), Escaped(detail).to_string()]);
+            }
+            rows.write(out, "")?;
+            closing.filter(|_| problems().count() == 0).map_or(Ok(()), |closing| writeln!(out, "\n{closing}"))
+        })?;
+        problems().next().map_or(Ok(ExitCode::SUCCESS), |Finding { subject, detail, .. }| {
+            Err(crate::failure::Failure::Error {
+                cause: format!("{subject}: {}", Escaped(detail)),
+                hint: None,
+            })
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! `whodid uninstall`: undoes `whodid init`.
+
+use super::doctor::{Finding, Findings};
+use crate::failure::Result;
+use crate::output::{DIM, Format, paint};
+use crate::user::Agents;
+use whodid::Places;
+use whodid_agents::{Reach, Switches};
+
+/// Remove the hooks that `whodid init` installed. What was recorded stays
+#[derive(clap::Args)]
+#[command(after_help = "Example: whodid uninstall --here")]
+pub struct Uninstall {
+    #[command(flatten)]
+    agents: Agents,
+    /// Keep the hooks, and only stop recording new sessions in this repository
+    #[arg(long, conflicts_with = "agent")]
+    here: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Uninstall {
+    pub async fn run(self) -> Result {
+        let (switches, mut findings) = (Switches::of(&Places::of_user()?), Findings::default());
+        if self.here {
+            let workspace = whodid::workspace_of(".").await?;
+            switches.disable(Reach::Project(&workspace))?;
+            let stopped = match switches.is_enabled(Reach::Project(&workspace)) {
+                true => Err(
+                    "still on, for a folder above or for all; run `whodid uninstall`, then `whodid init` where it is wanted",
+                ),
+                false => Ok(format!("stopped in {}", workspace.folder.as_path().display())),
+            };
+            findings.push(Finding::of("recording", stopped));
+            return findings.print(self.format, None);
+        }
+        for (agent, hooks) in self.agents.installations()? {
+            let removed = hooks.uninstall().map(|was_there| match was_there {
+                true => format!("hooks removed from {}", hooks.file().display()),
+                false => "no hooks to remove".into(),
+            });
+            findings.push(Finding::of(agent.title(), removed));
+        }
+        if self.agents.agent.is_empty() {
+            switches.disable_all()?;
+        }
+        findings.print(
+            self.format,
+            Some(&paint(DIM, "What was recorded stays. `whodid forget` erases a session.")),
+        )
+    }
+}
