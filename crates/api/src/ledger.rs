@@ -7,7 +7,7 @@ use std::sync::{Arc, atomic::AtomicU64};
 use tokio::runtime::Handle;
 use whodid_events::{CanonicalPath, Registry, RouteSpec, Time};
 use whodid_store::{Building, Disk, Options, Snapshot, Store, Transaction};
-use whodid_workspace::{Leaf, Provider, ReadLimits};
+use whodid_workspace::{ChangeProbe, Leaf, Provider, ReadLimits};
 
 /// An open ledger. Clones are cheap and share everything.
 #[derive(Clone)]
@@ -19,6 +19,7 @@ pub struct Ledger {
 pub(crate) struct Core {
     store: Option<Store>,
     pub provider: Arc<dyn Provider>,
+    pub probe: Arc<dyn ChangeProbe>,
     clock: Arc<dyn Clock>,
     pub config: Config,
     pub registry: Registry,
@@ -52,6 +53,7 @@ pub struct Builder {
     config: Config,
     options: Options,
     provider: Option<Arc<dyn Provider>>,
+    probe: Option<Arc<dyn ChangeProbe>>,
     clock: Arc<dyn Clock>,
     routes: Vec<RouteSpec>,
     granted: Vec<PathBuf>,
@@ -72,6 +74,7 @@ impl Ledger {
             config: Config::default(),
             options: Options::default(),
             provider: None,
+            probe: None,
             clock: Arc::new(wiring::SystemClock),
             routes: Vec::new(),
             granted: Vec::new(),
@@ -155,6 +158,11 @@ impl Builder {
         Self { provider: Some(provider), ..self }
     }
 
+    /// Audits workspaces through `probe`. A provider whose files are not local needs its own.
+    pub fn probe(self, probe: Arc<dyn ChangeProbe>) -> Self {
+        Self { probe: Some(probe), ..self }
+    }
+
     /// Takes times from `clock`.
     pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }
@@ -183,7 +191,7 @@ impl Builder {
     }
 
     fn open_core(self) -> Result<Core> {
-        let Self { folder, config, mut options, provider, clock, routes, granted, upkeep, progress } = self;
+        let Self { folder, config, mut options, provider, probe, clock, routes, granted, upkeep, progress } = self;
         let mut registry = Registry::default();
         routes.into_iter().try_for_each(|route| registry.register(route))?;
         options.building =
@@ -199,6 +207,7 @@ impl Builder {
                 .collect::<Result<_, _>>()
                 .map_err(Error::Workspace)?,
             own_storage: resolve(store.folder()).map_err(StoreError::from)?,
+            probe: probe.unwrap_or_else(|| wiring::probe(store.folder())),
             store: Some(store),
             provider,
             clock,

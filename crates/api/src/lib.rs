@@ -24,6 +24,7 @@
 //! Every `async` call does its work on tokio's blocking pool, and finishes it even if its future
 //! is dropped.
 
+mod audit;
 mod change;
 mod clock;
 mod config;
@@ -59,6 +60,7 @@ pub use whodid_events::{
     Route, RouteClass, RouteError, RouteSpec, SessionId, SessionState, Summary, Time, Verb, exposed,
     exposure, plain_facts, words,
 };
+pub use whodid_events::{SeenPath, UnseenKind, Verdict};
 pub use whodid_store::{Error as StoreError, Progress};
 pub use wiring::{Places, workspace_of};
 
@@ -70,6 +72,7 @@ pub mod host {
 /// What a host implements to put the ledger on another filesystem or disk.
 pub mod port {
     pub use whodid_store::{Access, BackendError, Disk, OsDisk, StorageBackend};
+    pub use whodid_workspace::{BaselineId, ChangeProbe, Comparison, Depth, Difference, Glimpse, LocalProbe, Purge, ScanBudget, Watch};
     pub use whodid_workspace::{
         Action, Effect, Fault, Leaf, LocalProvider, Manifest, Permit, Provider, ReadLimits, Reading,
         Resolved, Rest, Stamp, Stopped, async_trait,

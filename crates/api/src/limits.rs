@@ -71,6 +71,11 @@ limits! {
     audit_time: Duration = Duration::from_secs(2);
     /// Paths that an audit lists. It counts the rest.
     audit_paths: u64 = 200;
+    /// Entries that each scan of a guarded run looks at, ignored folders included.
+    guard_entries: u64 = 20_000_000;
+    /// How long each scan of a guarded run may take. The first one reads every file.
+    #[serde(deserialize_with = "duration")]
+    guard_time: Duration = Duration::from_secs(10 * 60);
     /// Rows in a page, unless the caller asks for another number.
     page_rows: u64 = 200;
     /// The most rows in a page.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use whodid_events::*;
 use whodid_projections::views::{EvidenceIndex, Gate, Lineage};
 use whodid_store::{Chore, Snapshot};
+use whodid_workspace::Purge;
 
 /// How often a ledger that is in use looks for evidence to expire.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10 * 60);
@@ -85,6 +86,7 @@ impl Core {
         let Some(_only_one) = self.store().try_begin(Chore::Upkeep)? else { return Ok(()) };
         self.settle_overdue(None)?;
         self.expire_evidence()?;
+        self.purge_baselines(Purge::Stale)?;
         self.store().finish_repack()?;
         // Erasing copies the whole log, which is no work for a hook.
         let outlived = if self.upkeep == Upkeep::Minimal { Vec::new() } else { self.outlived_roots()? };
@@ -137,6 +139,7 @@ impl Core {
             }
             Ok(())
         })?;
+        self.purge_baselines(if roots.is_empty() { Purge::Stale } else { Purge::History })?;
         let evidence_removed = self.store().sweep()?;
         Ok(Collected { bytes_before: repacked.before, bytes_after: repacked.after, evidence_removed })
     }

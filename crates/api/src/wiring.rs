@@ -4,7 +4,7 @@ use crate::{Clock, Error, Result};
 use etcetera::BaseStrategy;
 use std::{path::PathBuf, sync::Arc};
 use whodid_events::Time;
-use whodid_workspace::{LocalProvider, Provider};
+use whodid_workspace::{ChangeProbe, LocalProbe, LocalProvider, Provider};
 
 pub(crate) struct SystemClock;
 
@@ -16,6 +16,10 @@ impl Clock for SystemClock {
 
 pub(crate) fn provider() -> Arc<dyn Provider> {
     Arc::new(LocalProvider::new(etcetera::choose_base_strategy().ok().map(|user| user.data_dir())))
+}
+
+pub(crate) fn probe(store: &std::path::Path) -> Arc<dyn ChangeProbe> {
+    Arc::new(LocalProbe::new(store.join("audits")))
 }
 
 pub(crate) fn home() -> Option<PathBuf> {

@@ -3,6 +3,7 @@
 mod commands;
 mod failure;
 mod output;
+mod uncertainty;
 mod user;
 
 use clap::Parser;

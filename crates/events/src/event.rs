@@ -50,6 +50,10 @@ frame::events! {
     EvidenceExpired = 12,
     /// A root was deleted. This is the only event of its stream.
     Forgotten = 13,
+    /// The workspace was compared with its state before an opaque call.
+    Audited = 14,
+    /// A guarded run got its verdict.
+    Judged = 15,
 }
 
 impl Event {

@@ -3,6 +3,7 @@
 //! This crate knows nothing of I/O, clocks or an async runtime.
 
 mod assessment;
+mod audit;
 mod event;
 pub mod exposure;
 pub mod frame;
@@ -17,6 +18,7 @@ mod time;
 mod word;
 
 pub use assessment::*;
+pub use audit::*;
 pub use event::*;
 pub use id::*;
 pub use path::*;

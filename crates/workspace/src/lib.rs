@@ -5,10 +5,12 @@
 #[cfg(feature = "git")]
 mod git;
 mod local;
+mod probe;
 mod provider;
 
 pub use async_trait::async_trait;
 #[cfg(feature = "git")]
 pub use git::open_repository;
-pub use local::LocalProvider;
+pub use local::{LocalProbe, LocalProvider};
+pub use probe::*;
 pub use provider::*;

@@ -4,8 +4,10 @@ use super::context::Grant;
 use crate::ledger::Core;
 use crate::session::SessionFacts;
 use crate::{Context, Ledger, Result, Session};
+use std::path::{Path, PathBuf};
 use whodid_events::*;
 use whodid_projections::views::Gate;
+use whodid_store::Snapshot;
 
 /// A call of a tool whose effects on files are not declared.
 #[derive(Clone)]
@@ -14,17 +16,24 @@ pub struct Call {
     tool: Name,
     command: std::sync::Arc<str>,
     key: Option<Key>,
+    folder: Option<PathBuf>,
 }
 
 impl Call {
     /// A call of `tool`. Only a short summary of `command`, without secrets, is stored.
     pub fn new(tool: &str, command: &str) -> Self {
-        Self { tool: Name::new(tool), command: command.into(), key: None }
+        Self { tool: Name::new(tool), command: command.into(), key: None, folder: None }
     }
 
     /// Gives the call's id, by which a second delivery is known and [`Session::resume`] finds it.
     pub fn key(self, key: impl Into<Key>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    /// Names the folder that it runs in. If that is in another workspace than its session's, the
+    /// audit covers both.
+    pub fn folder(self, folder: impl AsRef<Path>) -> Self {
+        Self { folder: Some(folder.as_ref().to_owned()), ..self }
     }
 }
 
@@ -55,14 +64,18 @@ impl Session {
 }
 
 impl Ledger {
-    /// Records that the call which `context` was issued for is about to run.
+    /// Records that the call which `context` was issued for is about to run, and takes the baseline
+    /// of its audit.
     #[tracing::instrument(level = "debug", skip_all)]
     pub async fn open_call(&self, context: &Context, call: Call) -> Result<OpenCall> {
         let context = context.clone();
         let (facts, call) = self
             .run(move |core| {
                 let grant = core.contexts.find(&context)?;
-                let position = core.recording_denial(&grant, core.open_call(&grant, &context, call))?;
+                let (position, is_new) = core.recording_denial(&grant, core.open_call(&grant, &context, &call))?;
+                if is_new {
+                    core.begin_audit(&grant.session, position, call.folder.as_deref());
+                }
                 Ok((grant.session.clone(), position))
             })
             .await?;
@@ -76,7 +89,8 @@ impl OpenCall {
         self.call
     }
 
-    /// Records how the call ended, which says nothing of what it changed. A second word changes nothing.
+    /// Records how the call ended, which says nothing of what it changed, and what differs since it
+    /// opened. A second word changes nothing.
     #[tracing::instrument(level = "debug", skip_all, fields(call = self.call.0))]
     pub async fn close(self, outcome: Outcome) -> Result<()> {
         let (call, outcome) =
@@ -86,7 +100,8 @@ impl OpenCall {
 }
 
 impl Core {
-    fn open_call(&self, grant: &Grant, context: &Context, call: Call) -> Result<Position> {
+    /// Also returns whether this is the call's first delivery.
+    fn open_call(&self, grant: &Grant, context: &Context, call: &Call) -> Result<(Position, bool)> {
         grant.check(context, call.key.as_ref(), &[])?;
         let (now, request) = (self.now(), grant.fingerprint(&(&call.tool, &*call.command)));
         let opened = Event::from(CallOpened {
@@ -94,26 +109,45 @@ impl Core {
             request,
             route: grant.route.clone(),
             origin: grant.origin,
-            tool: call.tool,
+            tool: call.tool.clone(),
             summary: Summary::new(&call.command),
             deadline: now + self.limits().lease_deadline,
         });
         self.write(|transaction| {
             if let Some(used) = grant.check_fresh(transaction, request, now)? {
-                return Ok(used.operation);
+                return Ok((used.operation, false));
             }
             self.check_room(transaction, &grant.session, 1, &opened)?;
-            grant.session.append(transaction, now, opened)
+            Ok((grant.session.append(transaction, now, opened)?, true))
         })
     }
 
     pub(super) fn close_call(&self, session: &SessionFacts, call: Position, outcome: Outcome) -> Result<()> {
-        self.write(|transaction| {
-            session.rows(transaction)?;
-            if transaction.view::<Gate>()?.open(session.root, call)?.is_some() {
-                session.append(transaction, self.now(), CallClosed { call, outcome })?;
-            }
-            Ok(())
-        })
+        if !self.read(|snapshot| is_open(snapshot, session, call))? {
+            return Ok(());
+        }
+        let comparison = self.compare_since(session, call, self.hook_budget());
+        let audit = self.audit(session, call, &comparison)?;
+        self.end_call(session, CallClosed { call, outcome }, vec![audit.into()]).map(drop)
     }
+
+    /// Appends the end of a call, after what was found out about it, and lets its baseline go.
+    /// Returns whether the call was still open.
+    pub fn end_call(&self, session: &SessionFacts, closed: CallClosed, findings: Vec<Event>) -> Result<bool> {
+        let call = closed.call;
+        let was_open = self.write(|transaction| {
+            let was_open = is_open(transaction, session, call)?;
+            for event in findings.into_iter().chain([closed.into()]).filter(|_| was_open) {
+                session.append(transaction, self.now(), event)?;
+            }
+            Ok(was_open)
+        })?;
+        self.release_baseline(session, call);
+        Ok(was_open)
+    }
+}
+
+fn is_open(snapshot: &Snapshot, session: &SessionFacts, call: Position) -> Result<bool> {
+    session.rows(snapshot)?;
+    Ok(snapshot.view::<Gate>()?.open(session.root, call)?.is_some())
 }

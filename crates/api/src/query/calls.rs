@@ -32,6 +32,45 @@ exposed! {
         pub time: Time,
         /// When it ended.
         pub ended: Option<Time>,
+        /// The first paths that differed while it ran, and that no receipt explains. Their writer
+        /// is unknown.
+        pub seen: Vec<SeenPath>,
+        /// How many such paths there are.
+        pub seen_count: u64,
+        /// How far `seen` can be relied on.
+        pub audit: AuditState,
+        /// What the audit did not look at.
+        pub not_seen: Vec<NotSeen>,
+    }
+
+    /// Something that an audit did not look at.
+    pub struct NotSeen {
+        /// Why.
+        pub kind: UnseenKind,
+        /// Where, if it is one place.
+        pub path: Option<SeenPath>,
+    }
+}
+
+words! {
+    /// How much the audit of a call saw.
+    pub enum AuditState {
+        /// All that it sets out to see.
+        Complete = "complete",
+        /// Less, so more may have differed.
+        Incomplete = "incomplete",
+        /// The call is still open.
+        Pending = "pending",
+        /// The call has no audit, as in a transcript.
+        None = "none",
+    }
+}
+
+impl NotSeen {
+    /// What `audit` could not see, and then what none can.
+    pub(crate) fn by(audit: &Audited) -> Vec<Self> {
+        let listed = audit.unseen.iter().map(|(kind, path)| Self { kind: *kind, path: path.clone().map(SeenPath) });
+        listed.chain([UnseenKind::Outside, UnseenKind::Undone].map(|kind| Self { kind, path: None })).collect()
     }
 }
 
@@ -56,6 +95,11 @@ impl Scope<'_> {
     /// `None` if its session's history has collapsed to counts.
     fn unknown_call(&self, row: CallRow) -> Result<Option<UnknownCall>> {
         let session = self.names.row(row.session)?;
+        let record = row.audit.map(|position| super::record(self.snapshot, position)).transpose()?;
+        let audit = record.as_ref().and_then(|record| match &record.event {
+            Event::Audited(audit) => Some(audit),
+            _ => None,
+        });
         Ok((!self.names.is_collapsed(row.session)?).then(|| UnknownCall {
             position: row.position,
             session: session.id.clone(),
@@ -65,6 +109,15 @@ impl Scope<'_> {
             outcome: row.outcome,
             time: row.began,
             ended: row.ended.map(|(_, time)| time),
+            seen: audit.iter().flat_map(|audit| &audit.seen).map(|seen| SeenPath(seen.logical())).collect(),
+            seen_count: audit.map_or(0, |audit| audit.count),
+            audit: match audit {
+                Some(audit) if audit.is_complete() => AuditState::Complete,
+                Some(_) => AuditState::Incomplete,
+                None if row.ended.is_none() => AuditState::Pending,
+                None => AuditState::None,
+            },
+            not_seen: audit.map(NotSeen::by).unwrap_or_default(),
         }))
     }
 }

@@ -7,13 +7,15 @@ use std::time::Duration;
 use whodid_events::*;
 use whodid_projections::fold::Order;
 use whodid_projections::text;
-use whodid_projections::views::{ConflictRow, Conflicts, History, NetRow, NetState};
+use whodid_projections::views::{Calls, ConflictRow, Conflicts, History, NetRow, NetState};
 
 /// Another lineage's open operation holds a conflict back for so long. One that is left open must
 /// not hide a change for the rest of its lease.
 const OPEN_GRACE: Duration = Duration::from_secs(10 * 60);
 /// So many receipts of other writers are looked at to name one.
 const MAX_SUSPECTS: usize = 32;
+/// A conflict lists so many of the calls during which its file differed.
+const MAX_OVERLAPS: usize = 8;
 
 exposed! {
     /// How a resource departs from a lineage's receipts.
@@ -24,6 +26,20 @@ exposed! {
         pub by: Option<SessionId>,
         /// What is left of the lineage's lines; `None` if that can't be told.
         pub lines: Option<Lines>,
+        /// The latest opaque calls during which the resource differed. None is known to be the writer.
+        pub seen_during: Vec<Overlap>,
+    }
+
+    /// An opaque call that was running when a resource changed.
+    pub struct Overlap {
+        /// The position that names the call.
+        pub position: Position,
+        /// Its session.
+        pub session: SessionId,
+        /// The tool.
+        pub tool: Name,
+        /// The command, without secrets; `None` once its session is archived or deleted.
+        pub summary: Option<Summary>,
     }
 
     /// Something that holds for many rows at once. Those rows show no conflict with the disk.
@@ -217,7 +233,21 @@ impl Scope<'_> {
         };
         let by =
             reached.map(|reached| self.writer(row, window, &reached, (kind, lines))).transpose()?.flatten();
-        Ok(Some(Conflict { kind, by: by.map(|no| self.names.id(no)).transpose()?, lines }))
+        let (by, seen_during) = (by.map(|no| self.names.id(no)).transpose()?, self.overlaps(row, window)?);
+        Ok(Some(Conflict { kind, by, lines, seen_during }))
+    }
+
+    /// The calls that overlap `window`, and whose audits list the row.
+    fn overlaps(&self, row: &NetRow, (after, before): (Position, Position)) -> Result<Vec<Overlap>> {
+        let calls = self.snapshot.view::<Calls>()?;
+        let seeing = calls.seeing(row.target.canonical(), after)?;
+        let overlapping = seeing.filter(|call| call.as_ref().map_or(true, |call| call.position < before));
+        overlapping.take(MAX_OVERLAPS).map(|call| {
+            let call = call?;
+            let session = self.names.row(call.session)?;
+            let summary = (!session.state.is_retired()).then_some(call.opened.summary);
+            Ok(Overlap { position: call.position, session: session.id.clone(), tool: call.opened.tool, summary })
+        }).collect()
     }
 
     /// What the lineage's receipt at `position` found in the file.

@@ -14,7 +14,7 @@ mod page;
 mod sessions;
 
 pub use calls::*;
-pub use conflict::{Conflict, Notice, NoticeKind};
+pub use conflict::{Conflict, Notice, NoticeKind, Overlap};
 pub use diff::*;
 pub use events::EventView;
 pub use files::*;

@@ -6,9 +6,6 @@ use crate::user::{self, Which};
 use std::io::{self, Write};
 use whodid::*;
 
-/// The text lists so many of the latest unknown calls.
-const LISTED_CALLS: usize = 10;
-
 /// Show what a session and its subagents changed
 #[derive(clap::Args)]
 #[command(after_help = "Example: whodid changes 9f65 --json")]
@@ -79,7 +76,7 @@ fn write_text(
     if changed.files.is_empty() {
         writeln!(out, "  No tool declared a file.")?;
     }
-    write_unknown(out, changed)
+    crate::uncertainty::write(out, changed)
 }
 
 /// What the rows alone would hide.
@@ -179,7 +176,7 @@ fn child_name(id: &SessionId, top: &SessionId) -> String {
 }
 
 /// Only lost lines are a warning.
-fn conflict(Conflict { kind, by, lines, .. }: &Conflict) -> String {
+fn conflict(Conflict { kind, by, lines, seen_during }: &Conflict) -> String {
     let what = match (kind, lines) {
         (ConflictKind::Unreadable, _) => return paint(UNSURE, "? can't be read to check"),
         (ConflictKind::Overwritten, Some(Lines::Gone)) => "overwritten",
@@ -187,30 +184,14 @@ fn conflict(Conflict { kind, by, lines, .. }: &Conflict) -> String {
         (ConflictKind::Interleaved, _) => "also changed in between",
     };
     let what = by.as_ref().map_or(format!("{what}, writer unknown"), |by| format!("{what} by {}", short(by)));
+    let what = match seen_during.first().filter(|_| by.is_none()) {
+        Some(call) => format!("{what} (seen during a {} call of {})", call.tool, short(&call.session)),
+        None => what,
+    };
     match lines {
         Some(Lines::Gone) => paint(BAD, format_args!("! lines gone: {what}")),
         Some(Lines::Whitespace) => paint(DIM, format_args!("{what}; whitespace only")),
         Some(Lines::Intact) => paint(DIM, format_args!("{what}; lines intact")),
         None => paint(DIM, what),
-    }
-}
-
-fn write_unknown(out: &mut dyn Write, changed: &FilesChanged) -> io::Result<()> {
-    let count = changed.coverage.unknown;
-    if count == 0 {
-        return Ok(());
-    }
-    writeln!(out, "\n{}", paint(UNSURE, format_args!("? {} with unknown effects", counted(count, "call"))))?;
-    let (listed, mut rows) =
-        (&changed.unknown[changed.unknown.len().saturating_sub(LISTED_CALLS)..], Columns::default());
-    for call in listed {
-        let summary = call.summary.as_ref().filter(|summary| !summary.as_str().is_empty());
-        let outcome = if call.outcome == Outcome::Applied { String::new() } else { paint(DIM, call.outcome) };
-        rows.push([summary.map_or_else(|| call.tool.to_string(), Summary::to_string), outcome]);
-    }
-    rows.write(out, "    ")?;
-    match count - listed.len() as u64 {
-        0 => Ok(()),
-        more => writeln!(out, "    {}", paint(DIM, format_args!("{more} more"))),
     }
 }

@@ -11,6 +11,9 @@ pub struct Calls {
     calls: Table<Position, CallRow>,
     in_scope: Table<(SessionNo, Position), ()>,
     counts: Table<SessionNo, u64>,
+    /// The call of each audit that lists a path.
+    seen: Table<(CanonicalPath, Position), Position>,
+    verdicts: Table<SessionNo, Judged>,
 }
 
 /// One opaque call.
@@ -28,6 +31,8 @@ pub struct CallRow {
     pub outcome: Outcome,
     /// Where and when it ended.
     pub ended: Option<(Position, Time)>,
+    /// Where its audit is in the log.
+    pub audit: Option<Position>,
 }
 
 impl Calls {
@@ -42,6 +47,17 @@ impl Calls {
         Ok(rows.map(|row| self.call(row?.0.1)?.ok_or(ViewError::Damaged)))
     }
 
+    /// The calls of any root whose audits, taken after `after`, list `path`. The latest is first.
+    pub fn seeing(&self, path: &CanonicalPath, after: Position) -> Result<impl Iterator<Item = Result<CallRow>> + use<'_>> {
+        let rows = self.seen.scan(Span::prefix((path,)).after((path, after)), Order::Descending)?;
+        Ok(rows.map(|row| self.call(row?.1)?.ok_or(ViewError::Damaged)))
+    }
+
+    /// The verdict of a session's latest guarded run.
+    pub fn verdict(&self, session: SessionNo) -> Result<Option<Judged>> {
+        self.verdicts.get(session)
+    }
+
     /// How many calls a session and its descendants made.
     pub fn count(&self, scope: SessionNo) -> Result<u64> {
         Ok(self.counts.get(scope)?.unwrap_or(0))
@@ -53,7 +69,7 @@ impl Projector for Calls {
     const VERSION: u32 = 1;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
-        vec![self.ancestry.table(), &mut self.calls, &mut self.in_scope, &mut self.counts]
+        vec![self.ancestry.table(), &mut self.calls, &mut self.in_scope, &mut self.counts, &mut self.seen, &mut self.verdicts]
     }
 
     fn fold(&mut self, record: &Record) -> Result<()> {
@@ -64,7 +80,7 @@ impl Projector for Calls {
                 let (opened, outcome) = (opened.clone(), Outcome::Pending);
                 self.calls.insert_new(
                     position,
-                    CallRow { position, session, began: time, opened, outcome, ended: None },
+                    CallRow { position, session, began: time, opened, outcome, ended: None, audit: None },
                 );
                 for scope in self.ancestry.scopes(record)? {
                     self.in_scope.insert_new((scope, position), ());
@@ -76,6 +92,13 @@ impl Projector for Calls {
                     (call.outcome, call.ended) = (closed.outcome, Some((position, time)))
                 })?;
             }
+            Event::Audited(audit) => {
+                self.calls.alter(audit.call, |call| call.audit = Some(position))?;
+                for target in &audit.seen {
+                    self.seen.insert_new((target.canonical(), position), audit.call);
+                }
+            }
+            Event::Judged(judged) => self.verdicts.insert(session, judged.clone()),
             _ => {}
         }
         Ok(())

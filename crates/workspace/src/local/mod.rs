@@ -1,5 +1,6 @@
 //! The provider for this machine's own filesystems.
 
+mod audit;
 mod entry;
 mod locate;
 mod manifest;
@@ -9,6 +10,8 @@ mod relocate;
 mod resolve;
 mod staged;
 mod trash;
+
+pub use audit::LocalProbe;
 
 use crate::*;
 use entry::Entry;
