@@ -36,7 +36,8 @@ impl Core {
     pub fn begin_audit(&self, session: &SessionFacts, call: Position, folder: Option<&Path>) {
         let other = folder.and_then(|folder| self.locate(&session.absolute(folder)).ok());
         let other = other.filter(|other| {
-            other.folder != session.folder && (other.repository.is_some() || !other.folder.is_within(&session.folder))
+            other.folder != session.folder
+                && (other.repository.is_some() || !other.folder.is_within(&session.folder))
         });
         let folders = [session.folder.clone()].into_iter().chain(other.map(|other| other.folder));
         let watches: Vec<_> = folders.map(|folder| self.watch(folder, Depth::Quick)).collect();
@@ -68,7 +69,10 @@ impl Core {
             }
             Ok(())
         })?;
-        let first = comparison.unseen.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.iter().take(UNSEEN_PER_KIND));
+        let first = comparison
+            .unseen
+            .chunk_by(|a, b| a.0 == b.0)
+            .flat_map(|alike| alike.iter().take(UNSEEN_PER_KIND));
         audit.unseen = first.map(|(kind, path)| (*kind, path.as_ref().map(logical))).collect();
         Ok(audit)
     }
@@ -92,13 +96,19 @@ impl Core {
 
 /// The session of the last receipt, if receipts since `call` lead without a break from what was
 /// there to what is there.
-pub(crate) fn writer(snapshot: &Snapshot, call: Position, difference: &Difference) -> Result<Option<SessionNo>> {
+pub(crate) fn writer(
+    snapshot: &Snapshot,
+    call: Position,
+    difference: &Difference,
+) -> Result<Option<SessionNo>> {
     let (history, mut last) = (snapshot.view::<History>()?, None);
     let mut reached: Option<State> = None;
     for entry in history.between(&difference.path, (call, Position::MAX), Order::Descending)? {
         let Some(entry) = Some(entry?).filter(|entry| entry.is_change) else { continue };
-        let Receipt { resource: Resource { before, after, .. }, outcome, disturbed, .. } = query::receipt(snapshot, entry.id)?;
-        let follows = reached.map_or_else(|| Glimpse::fits(difference.after, &after), |next| after.is_same(&next));
+        let Receipt { resource: Resource { before, after, .. }, outcome, disturbed, .. } =
+            query::receipt(snapshot, entry.id)?;
+        let follows =
+            reached.map_or_else(|| Glimpse::fits(difference.after, &after), |next| after.is_same(&next));
         if !follows || disturbed || outcome == Outcome::Interrupted {
             break;
         }

@@ -191,7 +191,8 @@ impl Builder {
     }
 
     fn open_core(self) -> Result<Core> {
-        let Self { folder, config, mut options, provider, probe, clock, routes, granted, upkeep, progress } = self;
+        let Self { folder, config, mut options, provider, probe, clock, routes, granted, upkeep, progress } =
+            self;
         let mut registry = Registry::default();
         routes.into_iter().try_for_each(|route| registry.register(route))?;
         options.building =

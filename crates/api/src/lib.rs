@@ -72,9 +72,11 @@ pub mod host {
 /// What a host implements to put the ledger on another filesystem or disk.
 pub mod port {
     pub use whodid_store::{Access, BackendError, Disk, OsDisk, StorageBackend};
-    pub use whodid_workspace::{BaselineId, ChangeProbe, Comparison, Depth, Difference, Glimpse, LocalProbe, Purge, ScanBudget, Watch};
     pub use whodid_workspace::{
         Action, Effect, Fault, Leaf, LocalProvider, Manifest, Permit, Provider, ReadLimits, Reading,
         Resolved, Rest, Stamp, Stopped, async_trait,
+    };
+    pub use whodid_workspace::{
+        BaselineId, ChangeProbe, Comparison, Depth, Difference, Glimpse, LocalProbe, Purge, ScanBudget, Watch,
     };
 }

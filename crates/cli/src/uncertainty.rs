@@ -26,7 +26,11 @@ pub fn write(out: &mut dyn Write, changed: &FilesChanged) -> io::Result<()> {
     for call in &listed {
         let summary = call.summary.as_ref().filter(|summary| !summary.as_str().is_empty());
         let outcome = if call.outcome == Outcome::Applied { String::new() } else { paint(DIM, call.outcome) };
-        rows.push([summary.map_or_else(|| call.tool.to_string(), Summary::to_string), outcome, findings(call)]);
+        rows.push([
+            summary.map_or_else(|| call.tool.to_string(), Summary::to_string),
+            outcome,
+            findings(call),
+        ]);
     }
     rows.write(out, "    ")?;
     let all_quiet = count == changed.unknown.len() as u64 && calls.iter().all(|call| is_quiet(call));

@@ -20,7 +20,12 @@ pub trait ChangeProbe: Send + Sync + 'static {
     async fn compare(&self, baseline: BaselineId, budget: ScanBudget) -> io::Result<Comparison>;
 
     /// What was written since a baseline was taken, going by times alone, in places that it lacks.
-    async fn written_since(&self, baseline: BaselineId, watches: &[Watch], budget: ScanBudget) -> io::Result<Comparison>;
+    async fn written_since(
+        &self,
+        baseline: BaselineId,
+        watches: &[Watch],
+        budget: ScanBudget,
+    ) -> io::Result<Comparison>;
 
     /// Lets a baseline go.
     async fn release(&self, baseline: BaselineId) -> io::Result<()>;

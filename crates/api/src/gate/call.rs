@@ -72,7 +72,8 @@ impl Ledger {
         let (facts, call) = self
             .run(move |core| {
                 let grant = core.contexts.find(&context)?;
-                let (position, is_new) = core.recording_denial(&grant, core.open_call(&grant, &context, &call))?;
+                let (position, is_new) =
+                    core.recording_denial(&grant, core.open_call(&grant, &context, &call))?;
                 if is_new {
                     core.begin_audit(&grant.session, position, call.folder.as_deref());
                 }

@@ -69,8 +69,11 @@ words! {
 impl NotSeen {
     /// What `audit` could not see, and then what none can.
     pub(crate) fn by(audit: &Audited) -> Vec<Self> {
-        let listed = audit.unseen.iter().map(|(kind, path)| Self { kind: *kind, path: path.clone().map(SeenPath) });
-        listed.chain([UnseenKind::Outside, UnseenKind::Undone].map(|kind| Self { kind, path: None })).collect()
+        let listed =
+            audit.unseen.iter().map(|(kind, path)| Self { kind: *kind, path: path.clone().map(SeenPath) });
+        listed
+            .chain([UnseenKind::Outside, UnseenKind::Undone].map(|kind| Self { kind, path: None }))
+            .collect()
     }
 }
 

@@ -242,12 +242,20 @@ impl Scope<'_> {
         let calls = self.snapshot.view::<Calls>()?;
         let seeing = calls.seeing(row.target.canonical(), after)?;
         let overlapping = seeing.filter(|call| call.as_ref().map_or(true, |call| call.position < before));
-        overlapping.take(MAX_OVERLAPS).map(|call| {
-            let call = call?;
-            let session = self.names.row(call.session)?;
-            let summary = (!session.state.is_retired()).then_some(call.opened.summary);
-            Ok(Overlap { position: call.position, session: session.id.clone(), tool: call.opened.tool, summary })
-        }).collect()
+        overlapping
+            .take(MAX_OVERLAPS)
+            .map(|call| {
+                let call = call?;
+                let session = self.names.row(call.session)?;
+                let summary = (!session.state.is_retired()).then_some(call.opened.summary);
+                Ok(Overlap {
+                    position: call.position,
+                    session: session.id.clone(),
+                    tool: call.opened.tool,
+                    summary,
+                })
+            })
+            .collect()
     }
 
     /// What the lineage's receipt at `position` found in the file.

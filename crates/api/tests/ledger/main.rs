@@ -1,2 +1,3 @@
 //! The library, used as a host uses it.
+mod audits;
 mod subscription;

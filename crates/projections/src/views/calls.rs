@@ -48,7 +48,11 @@ impl Calls {
     }
 
     /// The calls of any root whose audits, taken after `after`, list `path`. The latest is first.
-    pub fn seeing(&self, path: &CanonicalPath, after: Position) -> Result<impl Iterator<Item = Result<CallRow>> + use<'_>> {
+    pub fn seeing(
+        &self,
+        path: &CanonicalPath,
+        after: Position,
+    ) -> Result<impl Iterator<Item = Result<CallRow>> + use<'_>> {
         let rows = self.seen.scan(Span::prefix((path,)).after((path, after)), Order::Descending)?;
         Ok(rows.map(|row| self.call(row?.1)?.ok_or(ViewError::Damaged)))
     }
@@ -69,7 +73,14 @@ impl Projector for Calls {
     const VERSION: u32 = 1;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
-        vec![self.ancestry.table(), &mut self.calls, &mut self.in_scope, &mut self.counts, &mut self.seen, &mut self.verdicts]
+        vec![
+            self.ancestry.table(),
+            &mut self.calls,
+            &mut self.in_scope,
+            &mut self.counts,
+            &mut self.seen,
+            &mut self.verdicts,
+        ]
     }
 
     fn fold(&mut self, record: &Record) -> Result<()> {

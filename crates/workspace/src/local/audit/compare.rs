@@ -6,7 +6,12 @@ use std::io;
 use whodid_events::{CanonicalPath, Kind, UnseenKind};
 
 /// Adds how `after` differs from `before`. Folders that the two share are not read.
-pub fn differences(pack: &Pack, path: &CanonicalPath, [before, after]: [Option<&Node>; 2], found: &mut Comparison) {
+pub fn differences(
+    pack: &Pack,
+    path: &CanonicalPath,
+    [before, after]: [Option<&Node>; 2],
+    found: &mut Comparison,
+) {
     if before == after {
         return;
     }
@@ -15,7 +20,9 @@ pub fn differences(pack: &Pack, path: &CanonicalPath, [before, after]: [Option<&
         _ => None,
     };
     let gap = unseen(before).or(unseen(after));
-    found.unseen.extend(gap.filter(|kind| *kind != UnseenKind::Budget).map(|kind| (kind, Some(path.clone()))));
+    found
+        .unseen
+        .extend(gap.filter(|kind| *kind != UnseenKind::Budget).map(|kind| (kind, Some(path.clone()))));
     let listed = found.differences.len();
     if gap.is_none() && within(pack, path, [before, after], found).is_err() {
         found.unseen.push((UnseenKind::NoBaseline, Some(path.clone())));
@@ -31,7 +38,12 @@ pub fn differences(pack: &Pack, path: &CanonicalPath, [before, after]: [Option<&
     }
 }
 
-fn within(pack: &Pack, path: &CanonicalPath, [before, after]: [Option<&Node>; 2], found: &mut Comparison) -> io::Result<()> {
+fn within(
+    pack: &Pack,
+    path: &CanonicalPath,
+    [before, after]: [Option<&Node>; 2],
+    found: &mut Comparison,
+) -> io::Result<()> {
     if before.and_then(Node::address) == after.and_then(Node::address) {
         return Ok(());
     }
@@ -58,7 +70,12 @@ fn is_changed(before: &Node, after: &Node) -> bool {
 }
 
 /// Adds what was written at or below `node` from `since` on, in nanoseconds.
-pub fn written(pack: &Pack, (path, node): (CanonicalPath, &Node), since: i64, found: &mut Vec<Difference>) -> io::Result<()> {
+pub fn written(
+    pack: &Pack,
+    (path, node): (CanonicalPath, &Node),
+    since: i64,
+    found: &mut Vec<Difference>,
+) -> io::Result<()> {
     let (listed, mut bytes) = (found.len(), Vec::new());
     for entry in pack.read(Some(node), &mut bytes)?.entries {
         written(pack, (path.join(entry.name), &entry.node), since, found)?;
@@ -70,7 +87,12 @@ pub fn written(pack: &Pack, (path, node): (CanonicalPath, &Node), since: i64, fo
 }
 
 /// Adds the files and links at or below `node`, in the folders that `enter` picks.
-pub fn leaves(pack: &Pack, (path, node): (CanonicalPath, &Node), enter: Pick, found: &mut Vec<(CanonicalPath, Kind)>) -> io::Result<()> {
+pub fn leaves(
+    pack: &Pack,
+    (path, node): (CanonicalPath, &Node),
+    enter: Pick,
+    found: &mut Vec<(CanonicalPath, Kind)>,
+) -> io::Result<()> {
     match node.kind() {
         Some(Kind::Directory) if enter(&path) => {
             let mut bytes = Vec::new();

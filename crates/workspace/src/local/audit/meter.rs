@@ -16,7 +16,13 @@ pub struct Meter {
 impl Meter {
     pub fn new(budget: ScanBudget) -> Self {
         let began_at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
-        Self { budget, began: Instant::now(), began_at, entries: AtomicU64::new(0), is_spent: AtomicBool::new(false) }
+        Self {
+            budget,
+            began: Instant::now(),
+            began_at,
+            entries: AtomicU64::new(0),
+            is_spent: AtomicBool::new(false),
+        }
     }
 
     /// Counts entries, and returns whether the budget still holds.

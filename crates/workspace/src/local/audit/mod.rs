@@ -25,7 +25,8 @@ const STACK: usize = 32 << 20;
 const PACK_SLACK: u64 = 1 << 20;
 /// After a quick scan runs past its budget, none is tried for so long. The first pause is short,
 /// since the cause may be a cold cache.
-const PAUSES: [Duration; 3] = [Duration::from_secs(60), Duration::from_secs(10 * 60), Duration::from_secs(60 * 60)];
+const PAUSES: [Duration; 3] =
+    [Duration::from_secs(60), Duration::from_secs(10 * 60), Duration::from_secs(60 * 60)];
 
 /// Compares local folders with snapshots of their metadata and digests. It keeps no file's content,
 /// apart from ignore rules.
@@ -56,7 +57,8 @@ impl LocalProbe {
     /// Also returns whether a pack has lost its head.
     fn snapshot(&self, watch: &Watch, meter: &Meter) -> io::Result<(Result<Snapshot, UnseenKind>, bool)> {
         let head = self.shelf.head(watch);
-        let overrun = head.overrun.filter(|overrun| watch.depth == Depth::Quick && overrun.budget == meter.budget);
+        let overrun =
+            head.overrun.filter(|overrun| watch.depth == Depth::Quick && overrun.budget == meter.budget);
         let is_paused = overrun.is_some_and(|Overrun { at, times, .. }| {
             at.elapsed().is_ok_and(|since| since < PAUSES[(times as usize).min(PAUSES.len() - 1)])
         });
@@ -67,15 +69,18 @@ impl LocalProbe {
             Some((Ok(pack), top)) => (pack, top),
             _ => (self.shelf.new_pack()?, None),
         };
-        let top = self.scan(Scan { watch, pack: &pack, meter, rules_of: RulesOf::Now }, earlier.as_ref())?.top;
+        let top =
+            self.scan(Scan { watch, pack: &pack, meter, rules_of: RulesOf::Now }, earlier.as_ref())?.top;
         let mut snapshot = Snapshot { pack: pack.id, top };
-        let is_bloated = pack.size()? > 2 * top.and_then(|top| top.address()).map_or(0, |top| top.weight) + PACK_SLACK;
+        let is_bloated =
+            pack.size()? > 2 * top.and_then(|top| top.address()).map_or(0, |top| top.weight) + PACK_SLACK;
         if is_bloated {
             snapshot = self.shelf.repack(snapshot)?;
         }
         // What an overrun scan has listed and read still makes the next one cheaper.
         let times = overrun.map_or(0, |overrun| overrun.times + 1);
-        let overrun = meter.is_spent().then(|| Overrun { budget: meter.budget, at: SystemTime::now(), times });
+        let overrun =
+            meter.is_spent().then(|| Overrun { budget: meter.budget, at: SystemTime::now(), times });
         let new = Head { snapshot: Some(snapshot), overrun };
         if new != head {
             self.shelf.set_head(watch, &new)?;
@@ -84,19 +89,33 @@ impl LocalProbe {
     }
 
     /// Scans again, and adds to `found` where it did not look.
-    fn rescan(&self, watch: &Watch, (pack, earlier): (&Pack, Option<&Node>), meter: &Meter, found: &mut Comparison) -> io::Result<Option<Node>> {
-        let Scanned { top, unseen } = self.scan(Scan { watch, pack, meter, rules_of: RulesOf::Earlier }, earlier)?;
+    fn rescan(
+        &self,
+        watch: &Watch,
+        (pack, earlier): (&Pack, Option<&Node>),
+        meter: &Meter,
+        found: &mut Comparison,
+    ) -> io::Result<Option<Node>> {
+        let Scanned { top, unseen } =
+            self.scan(Scan { watch, pack, meter, rules_of: RulesOf::Earlier }, earlier)?;
         found.unseen.extend(unseen.into_iter().map(|(kind, path)| (kind, Some(path))));
         found.unseen.extend(meter.is_spent().then_some((UnseenKind::Budget, None)));
         Ok(top)
     }
 
-    fn compare_one(&self, watch: &Watch, before: Snapshot, meter: &Meter, found: &mut Comparison) -> io::Result<()> {
+    fn compare_one(
+        &self,
+        watch: &Watch,
+        before: Snapshot,
+        meter: &Meter,
+        found: &mut Comparison,
+    ) -> io::Result<()> {
         let pack = self.shelf.pack(before.pack)?;
         let top = self.rescan(watch, (&pack, before.top.as_ref()), meter, found)?;
         compare::differences(&pack, &watch.path, [before.top.as_ref(), top.as_ref()], found);
         if top != before.top && !meter.is_spent() {
-            self.shelf.set_head(watch, &Head { snapshot: Some(Snapshot { top, ..before }), overrun: None })?;
+            self.shelf
+                .set_head(watch, &Head { snapshot: Some(Snapshot { top, ..before }), overrun: None })?;
         }
         Ok(())
     }
@@ -142,7 +161,12 @@ impl ChangeProbe for LocalProbe {
         Ok(found.in_order())
     }
 
-    async fn written_since(&self, id: BaselineId, watches: &[Watch], budget: ScanBudget) -> io::Result<Comparison> {
+    async fn written_since(
+        &self,
+        id: BaselineId,
+        watches: &[Watch],
+        budget: ScanBudget,
+    ) -> io::Result<Comparison> {
         let (_held, meter, mut found) = (self.shelf.hold()?, Meter::new(budget), Comparison::default());
         let (since, pack) = (self.shelf.saved_at(id)?, self.shelf.new_pack()?);
         for watch in watches {

@@ -19,7 +19,9 @@ impl Mount {
     pub fn of(folder: BorrowedFd) -> Self {
         match rustix::fs::fstatfs(folder).map(|found| found.f_type as u32) {
             // ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS
-            Ok(0xef53 | 0x5846_5342 | 0x9123_683e | 0x0102_1994 | 0x794c_7630 | 0x2fc1_2fc1 | 0xf2f5_2010) => Self::Local,
+            Ok(
+                0xef53 | 0x5846_5342 | 0x9123_683e | 0x0102_1994 | 0x794c_7630 | 0x2fc1_2fc1 | 0xf2f5_2010,
+            ) => Self::Local,
             // proc, sysfs
             Ok(0x9fa0 | 0x6265_6572) => Self::Kernel,
             _ => Self::Other,

@@ -11,7 +11,8 @@ use whodid_events::CanonicalPath;
 /// A longer ignore file is not used, so that more is scanned, never less.
 const MAX_RULES: u64 = 1 << 20;
 /// What decides how Git behaves, below a Git folder. The rest changes in everyday use.
-const GIT_SETTINGS: [&str; 6] = ["config", "config.worktree", "hooks", "info/attributes", "info/exclude", "modules"];
+const GIT_SETTINGS: [&str; 6] =
+    ["config", "config.worktree", "hooks", "info/attributes", "info/exclude", "modules"];
 
 /// The ignore rules of one folder, and of those above it in the same repository.
 pub struct Rules<'a> {

@@ -69,7 +69,8 @@ impl Scan<'_> {
     pub fn run(self, earlier: Option<&Node>) -> io::Result<Scanned> {
         let (path, depth, nowhere) = (self.watch.path.as_bytes(), self.watch.depth, CanonicalPath::default());
         let walk = Walk { scan: self, is_first: earlier.is_none(), unseen: Mutex::default() };
-        let start = Place { folder: fs::CWD, path: &nowhere, level: 0, mount: None, rules: None, depth, git: None };
+        let start =
+            Place { folder: fs::CWD, path: &nowhere, level: 0, mount: None, rules: None, depth, git: None };
         let top = walk.node(&start, path, earlier)?;
         Ok(Scanned { top, unseen: walk.unseen.into_inner().unwrap_or_else(PoisonError::into_inner) })
     }
@@ -91,13 +92,20 @@ impl Walk<'_> {
         let stat = match fs::statat(place.folder, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(stat) => stat,
             Err(Errno::NOENT | Errno::NOTDIR) => return Ok(None),
-            Err(_) => return Ok(Some(Node { content: self.skip(UnseenKind::Unreadable, place.path_of(name)), ..blank })),
+            Err(_) => {
+                return Ok(Some(Node {
+                    content: self.skip(UnseenKind::Unreadable, place.path_of(name)),
+                    ..blank
+                }));
+            }
         };
         #[allow(clippy::unnecessary_cast, reason = "the width of the fields differs between systems")]
         let (mode, device, version) = (stat.st_mode as u32, stat.st_dev as u64, Version::of(&stat));
         let node = Node { mode, version, is_racy: self.scan.meter.is_racy(version.changed), ..blank };
         let content = match node.kind() {
-            Some(Kind::File) => self.file(place, name, &node, earlier).map_or(Content::Unread, Content::Hashed),
+            Some(Kind::File) => {
+                self.file(place, name, &node, earlier).map_or(Content::Unread, Content::Hashed)
+            }
             Some(Kind::Symlink) => link(place, name, &node, earlier).map_or(Content::Unread, Content::Hashed),
             Some(Kind::Directory) => {
                 let path = place.path_of(name);
@@ -125,13 +133,20 @@ impl Walk<'_> {
         let wanted = wants_all || may_be_a_touch || is_news && size <= SMALL_FILE;
         (wanted && size <= self.scan.meter.budget.hashed && self.scan.meter.may_read()).then_some(())?;
         // NONBLOCK, so that a FIFO put there since the stat can't hang us.
-        let file = fs::openat(place.folder, name, OFlags::RDONLY | OFlags::NONBLOCK | SAFE, Mode::empty()).ok()?;
+        let file =
+            fs::openat(place.folder, name, OFlags::RDONLY | OFlags::NONBLOCK | SAFE, Mode::empty()).ok()?;
         let mut hasher = blake3::Hasher::new();
         hasher.update_reader(File::from(file).take(size)).ok()?;
         Some(Digest(hasher.finalize().into()))
     }
 
-    fn folder(&self, above: &Place, (name, path, device): (&[u8], &CanonicalPath, u64), node: &Node, earlier: Option<&Node>) -> io::Result<Content> {
+    fn folder(
+        &self,
+        above: &Place,
+        (name, path, device): (&[u8], &CanonicalPath, u64),
+        node: &Node,
+        earlier: Option<&Node>,
+    ) -> io::Result<Content> {
         let is_git = name == b".git" || above.level == 0 && above.depth == Depth::GitFolder;
         let depth = match above.depth {
             Depth::Quick if is_git => return Ok(Content::Unread),
@@ -155,8 +170,10 @@ impl Walk<'_> {
         }
         let git = if is_git { Some(path) } else { above.git };
         let (folder, level) = (folder.as_fd(), above.level + 1);
-        let place = Place { folder, path, level, mount: Some((device, mount)), rules: above.rules, depth, git };
-        let has_same_names = mount == Mount::Local && git.is_none() && earlier.is_some_and(|earlier| node.is_still(earlier));
+        let place =
+            Place { folder, path, level, mount: Some((device, mount)), rules: above.rules, depth, git };
+        let has_same_names =
+            mount == Mount::Local && git.is_none() && earlier.is_some_and(|earlier| node.is_still(earlier));
         self.listing(place, earlier, has_same_names)
     }
 
@@ -190,7 +207,8 @@ impl Walk<'_> {
             let git = *place.git.insert(if is_module { place.path } else { git });
             names.retain(|(name, _)| place.path.join(name).below(git).is_some_and(rules::is_git_setting));
         }
-        let new = Listing { rules: &text, entries: self.entries(&Place { rules: Some(&rules), ..place }, &names)? };
+        let new =
+            Listing { rules: &text, entries: self.entries(&Place { rules: Some(&rules), ..place }, &names)? };
         address.filter(|_| new == old).map_or_else(|| self.scan.pack.append(&new), Ok).map(Content::Listed)
     }
 
@@ -202,7 +220,9 @@ impl Walk<'_> {
             self.node(place, name, earlier).map(|node| node.map(|node| Named { name, node })).transpose()
         };
         // Sharing out a few known files costs more than it saves.
-        if names.len() < STRIDE && names.iter().all(|(_, earlier)| earlier.is_some_and(|node| node.address().is_none())) {
+        if names.len() < STRIDE
+            && names.iter().all(|(_, earlier)| earlier.is_some_and(|node| node.address().is_none()))
+        {
             names.iter().enumerate().filter_map(entry).collect()
         } else {
             names.par_iter().enumerate().filter_map(entry).collect()

@@ -139,7 +139,8 @@ impl Shelf {
 
     fn load<T: DeserializeOwned>(&self, name: &str) -> io::Result<T> {
         let bytes = fs::read(self.0.join(name))?;
-        let sound = bytes.split_last_chunk().filter(|(value, sum)| crc32fast::hash(value).to_le_bytes() == **sum);
+        let sound =
+            bytes.split_last_chunk().filter(|(value, sum)| crc32fast::hash(value).to_le_bytes() == **sum);
         frame::exactly(sound.ok_or(io::ErrorKind::InvalidData)?.0).map_err(io::Error::other)
     }
 

@@ -106,7 +106,12 @@ impl Node {
     }
 
     pub fn glimpse(&self) -> Glimpse {
-        Glimpse { kind: self.kind(), mode: self.mode & 0o7777, size: self.version.size, digest: self.digest() }
+        Glimpse {
+            kind: self.kind(),
+            mode: self.mode & 0o7777,
+            size: self.version.size,
+            digest: self.digest(),
+        }
     }
 }
 
