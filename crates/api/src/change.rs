@@ -29,6 +29,8 @@ pub struct Change {
     pub(crate) steps: Vec<Step>,
     pub(crate) key: Option<Key>,
     pub(crate) bounded: bool,
+    /// Whether every step acts on a link itself, so that a file can take a link's place.
+    physical: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -101,7 +103,7 @@ impl Change {
 
     /// Creates or replaces a file. One that is there keeps its mode.
     pub fn write(self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Self {
-        self.rewrite(path, Verb::Write, Rewrite::Content(Arc::new(content.into())))
+        self.write_shared(path, Arc::new(content.into()))
     }
 
     /// Replaces the one place where `old` occurs in a file.
@@ -206,6 +208,15 @@ impl Change {
         self.steps.is_empty()
     }
 
+    /// A change none of whose steps follows a link at the end of its path.
+    pub(crate) fn physical() -> Self {
+        Self { physical: true, ..Self::default() }
+    }
+
+    pub(crate) fn write_shared(self, path: impl AsRef<Path>, content: Arc<Vec<u8>>) -> Self {
+        self.rewrite(path, Verb::Write, Rewrite::Content(content))
+    }
+
     fn rewrite(self, path: impl AsRef<Path>, verb: Verb, rewrite: Rewrite) -> Self {
         self.step(path, verb, Deed::Rewrite(rewrite))
     }
@@ -225,7 +236,8 @@ impl Change {
     pub(crate) fn paths(&self) -> impl Iterator<Item = (&Path, Verb, Leaf)> {
         self.steps.iter().flat_map(|step| {
             let second = if let Deed::Move(to) = &step.deed { Some(to.as_path()) } else { None };
-            [step.path.as_path()].into_iter().chain(second).map(|path| (path, step.verb, leaf(step.verb)))
+            let leaf = if self.physical { Leaf::Keep } else { leaf(step.verb) };
+            [step.path.as_path()].into_iter().chain(second).map(move |path| (path, step.verb, leaf))
         })
     }
 }

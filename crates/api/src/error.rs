@@ -96,6 +96,10 @@ impl Error {
             }
             Self::Store(_) => "`whodid verify` says what is damaged, and how to save the rest",
             Self::Config(_) => "correct config.toml, or remove it to use the defaults",
+            Self::Invalid(Invalid::NoOperation(_)) => {
+                "`whodid log PATH --json` gives each receipt's operation"
+            }
+            Self::Invalid(Invalid::NoLines(..)) => "`whodid log PATH` lists the receipts of any path",
             Self::NoHome => "set HOME or WHODID_HOME",
             _ => return None,
         })
@@ -249,6 +253,12 @@ pub enum Invalid {
     /// Two steps on one path can't be made into one receipt.
     #[error("{} is moved or removed after this change has written it", .0.shown_at(Boundary::Error))]
     Rewritten(LogicalPath),
+    /// An undo names an operation that the lineage does not have.
+    #[error("the session has no operation at position {0}")]
+    NoOperation(whodid_events::Position),
+    /// A path has no lines to blame, for the reason given.
+    #[error("{} has no lines to blame: {}", .0.shown_at(Boundary::Error), .1)]
+    NoLines(LogicalPath, &'static str),
     /// A page asks for too many rows or none.
     #[error("a page holds 1 to {0} rows")]
     PageSize(u64),

@@ -38,6 +38,7 @@ mod retention;
 mod rewrite;
 mod session;
 mod subscription;
+mod undo;
 mod wiring;
 
 pub use change::{Change, Expected};
@@ -53,6 +54,7 @@ pub use retention::Collected;
 pub use rewrite::{Replacement, Which};
 pub use session::{NewSession, Session};
 pub use subscription::Subscription;
+pub use undo::{Extent, NotCovered, Obstacle, Refusal, Uncovered, Undo, UndoRequest, UndoStatus};
 pub use whodid_events::exposure::{Boundary, Expose};
 pub use whodid_events::{
     Confidence, ConflictKind, DenialKind, Edge, Escaped, Evidence, GapReason, Key, Kind, Lines, LogicalPath,

@@ -25,6 +25,8 @@ pub(crate) struct SessionFacts {
     pub folder: CanonicalPath,
     /// Its root's workspace. Logical paths are relative to this, so that no two files share one.
     pub root_folder: CanonicalPath,
+    /// Other folders that its operations may reach: for an undo, those of the undone sessions.
+    pub reach: Vec<CanonicalPath>,
 }
 
 /// A session that is about to start.
@@ -38,13 +40,29 @@ pub struct NewSession {
     mode: Mode,
     retention: Option<Retention>,
     forked_from: Option<SessionId>,
+    /// An undo is a person's act, so it may start under a session that can no longer act itself.
+    is_undo: bool,
 }
 
 impl NewSession {
     /// A session that an agent drives, recorded from its start.
     pub fn new(id: impl Into<SessionId>) -> Self {
         let (origin, mode) = (Origin::Agent, Mode::Full);
-        Self { id: id.into(), folder: None, title: None, origin, mode, retention: None, forked_from: None }
+        Self {
+            id: id.into(),
+            folder: None,
+            title: None,
+            origin,
+            mode,
+            retention: None,
+            forked_from: None,
+            is_undo: false,
+        }
+    }
+
+    /// The session in which a person takes back the work of `undone`.
+    pub(crate) fn undoing(id: String, undone: &SessionId) -> Self {
+        Self { is_undo: true, ..Self::new(id).origin(Origin::User).title(&format!("undo of {undone}")) }
     }
 
     /// The folder in which it works. A child's default is its parent's; a root's, the current one.
@@ -190,7 +208,14 @@ impl SessionFacts {
             None
         };
         let root_folder = root.as_ref().unwrap_or(&row).workspace.folder.clone();
-        Ok(Self { id: row.id, no: row.no, root: row.root, folder: row.workspace.folder, root_folder })
+        Ok(Self {
+            id: row.id,
+            no: row.no,
+            root: row.root,
+            folder: row.workspace.folder,
+            root_folder,
+            reach: Vec::new(),
+        })
     }
 
     pub fn is_root(&self) -> bool {
@@ -257,12 +282,12 @@ impl Core {
         if let Some(started) = already_started(transaction, &new.id, parent)? {
             return Ok(started);
         }
-        let NewSession { id, title, origin, mode, retention, forked_from, .. } = new;
+        let NewSession { id, title, origin, mode, retention, forked_from, is_undo, .. } = new;
         let no = SessionNo(transaction.next_position().0);
         let (root, workspace, descent) = match parent {
             Some((parent, edge)) => {
                 let (row, _) = parent.rows(transaction)?;
-                if row.state.is_retired() {
+                if row.state.is_retired() && !is_undo {
                     return Err(DenialKind::Retired.into());
                 } else if row.depth >= self.limits().spawn_depth {
                     return Err(Invalid::TooDeep(self.limits().spawn_depth).into());
@@ -284,10 +309,10 @@ impl Core {
         let folder = workspace.folder.clone();
         let root_folder = parent.map_or(&folder, |(parent, _)| &parent.root_folder).clone();
         transaction.append(root, no, time, Started { id: id.clone(), workspace, title, origin, descent })?;
-        Ok(SessionFacts { id, no, root, folder, root_folder })
+        Ok(SessionFacts { id, no, root, folder, root_folder, reach: Vec::new() })
     }
 
-    fn set_state(&self, session: &SessionFacts, state: SessionState) -> Result<()> {
+    pub fn set_state(&self, session: &SessionFacts, state: SessionState) -> Result<()> {
         self.write(|transaction| {
             if session.rows(transaction)?.0.state < state {
                 session.append(transaction, self.now(), StateChanged { state })?;

@@ -91,6 +91,10 @@ impl Provider for FakeProvider {
         self.local().locate(folder).await
     }
 
+    async fn is_rebasing(&self, folder: &CanonicalPath) -> bool {
+        self.local().is_rebasing(folder).await
+    }
+
     async fn resolve(&self, path: &Path, leaf: Leaf) -> io::Result<Resolved> {
         self.local().resolve(&self.spelling(path), leaf).await
     }

@@ -19,6 +19,9 @@ pub trait Provider: Send + Sync + 'static {
     /// Finds the workspace that holds `folder`.
     async fn locate(&self, folder: &Path) -> io::Result<Workspace>;
 
+    /// Whether Git is in the middle of a rebase in the workspace whose top is `folder`.
+    async fn is_rebasing(&self, folder: &CanonicalPath) -> bool;
+
     /// Resolves an absolute path, which need not exist.
     async fn resolve(&self, path: &Path, leaf: Leaf) -> io::Result<Resolved>;
 

@@ -89,7 +89,7 @@ impl Core {
         let outermost = parents.first().unwrap_or(path);
         // A workspace's own entry belongs to the folder above it.
         let removes_top = |folder| path == folder && takes_content && endpoint.verb != Verb::Chmod;
-        let mut folders = [&session.folder].into_iter().chain(&self.granted);
+        let mut folders = [&session.folder].into_iter().chain(&session.reach).chain(&self.granted);
         if folders.any(|folder| outermost.is_within(folder) && !removes_top(folder)) {
             Ok(())
         } else {

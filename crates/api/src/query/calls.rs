@@ -96,7 +96,7 @@ impl Scope<'_> {
     }
 
     /// `None` if its session's history has collapsed to counts.
-    fn unknown_call(&self, row: CallRow) -> Result<Option<UnknownCall>> {
+    pub fn unknown_call(&self, row: CallRow) -> Result<Option<UnknownCall>> {
         let session = self.names.row(row.session)?;
         let record = row.audit.map(|position| super::record(self.snapshot, position)).transpose()?;
         let audit = record.as_ref().and_then(|record| match &record.event {

@@ -13,7 +13,7 @@ use whodid_projections::views::{Calls, ConflictRow, Conflicts, History, NetRow, 
 /// not hide a change for the rest of its lease.
 const OPEN_GRACE: Duration = Duration::from_secs(10 * 60);
 /// So many receipts of other writers are looked at to name one.
-const MAX_SUSPECTS: usize = 32;
+pub(crate) const MAX_SUSPECTS: usize = 32;
 /// A conflict lists so many of the calls during which its file differed.
 const MAX_OVERLAPS: usize = 8;
 

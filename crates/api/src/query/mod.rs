@@ -3,6 +3,7 @@
 //! Every type here is declared with `exposed!`, so it holds nothing host-only, and its JSON follows
 //! the exposure matrix.
 
+mod blame;
 mod calls;
 mod conflict;
 mod diff;
@@ -13,7 +14,9 @@ mod own;
 mod page;
 mod sessions;
 
+pub use blame::*;
 pub use calls::*;
+pub(crate) use conflict::MAX_SUSPECTS;
 pub use conflict::{Conflict, Notice, NoticeKind, Overlap};
 pub use diff::*;
 pub use events::EventView;
@@ -28,7 +31,8 @@ use crate::{Result, StoreError};
 use foldhash::HashMap;
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 use whodid_events::*;
-use whodid_projections::views::{Lineage, RootRow, SessionRow};
+use whodid_projections::fold::Order;
+use whodid_projections::views::{History, Lineage, RootRow, SessionRow};
 use whodid_store::Snapshot;
 
 /// The event that a view points to.
@@ -43,6 +47,18 @@ pub(crate) fn receipt(snapshot: &Snapshot, id: ReceiptId) -> Result<Receipt> {
         _ => None,
     };
     Ok(found.ok_or(StoreError::Damaged("a view names a receipt that the log lacks"))?)
+}
+
+/// The source's side of the move that brought a file to `destination`, in the event at `at`.
+pub(crate) fn source_of(
+    snapshot: &Snapshot,
+    at: Position,
+    destination: &Resource,
+) -> Result<Option<Resource>> {
+    let (Role::Destination, Some(source)) = (destination.role, &destination.peer) else { return Ok(None) };
+    let (history, only) = (snapshot.view::<History>()?, (Position(at.0 - 1), at.next()));
+    let entry = history.between(source.canonical(), only, Order::Ascending)?.next().transpose()?;
+    entry.filter(|entry| entry.is_change).map(|entry| Ok(receipt(snapshot, entry.id)?.resource)).transpose()
 }
 
 /// Looks sessions up by number, each once.

@@ -77,16 +77,9 @@ impl Scope<'_> {
                 }
                 let Receipt { resource, hunks, .. } = super::receipt(self.snapshot, entry.id)?;
                 let at = entry.id.position;
-                if let (Role::Destination, Some(source), true) =
-                    (resource.role, &resource.peer, follows_moves)
-                    && let Some(moved) = history
-                        .between(source.canonical(), (Position(at.0 - 1), at.next()), Order::Ascending)?
-                        .next()
-                    && let moved = super::receipt(self.snapshot, moved?.id)?
-                    && moved.is_change()
-                {
-                    edits.push(Edit { before: moved.resource.before, after: resource.after, hunks });
-                    (path, before) = (source.canonical().clone(), at);
+                if follows_moves && let Some(source) = super::source_of(self.snapshot, at, &resource)? {
+                    (path, before) = (source.target.canonical().clone(), at);
+                    edits.push(Edit { before: source.before, after: resource.after, hunks });
                     continue 'paths;
                 }
                 let is_birth = follows_moves && resource.before.is_absent();
@@ -131,7 +124,7 @@ impl Scope<'_> {
         })
     }
 
-    fn availability(&self, state: &State) -> Result<Evidence> {
+    pub fn availability(&self, state: &State) -> Result<Evidence> {
         Ok(self.snapshot.view::<EvidenceIndex>()?.availability(self.session.root, state)?)
     }
 

@@ -1,3 +1,6 @@
 //! The library, used as a host uses it.
 mod audits;
+mod blame;
+mod shared_files;
 mod subscription;
+mod undo;

@@ -16,13 +16,22 @@ pub fn workspace(folder: &Path) -> io::Result<Workspace> {
     Ok(folder.ancestors().find_map(worktree).unwrap_or_else(outside_git))
 }
 
-fn worktree(top: &Path) -> Option<Workspace> {
+pub fn is_rebasing(top: &Path) -> bool {
+    git_folder(top)
+        .is_some_and(|git| ["rebase-merge", "rebase-apply"].iter().any(|name| git.join(name).is_dir()))
+}
+
+fn git_folder(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
     // A linked worktree or a submodule has a file that names its Git folder.
-    let git = match first_line(&dot_git) {
+    Some(match first_line(&dot_git) {
         Some(line) => top.join(as_path(line.strip_prefix(b"gitdir: ")?)),
         None => dot_git,
-    };
+    })
+}
+
+fn worktree(top: &Path) -> Option<Workspace> {
+    let git = git_folder(top)?;
     let head = first_line(&git.join("HEAD"))?;
     let shared = first_line(&git.join("commondir")).map_or(git.clone(), |line| git.join(as_path(&line)));
     let branch = head.strip_prefix(b"ref: refs/heads/");

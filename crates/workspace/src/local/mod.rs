@@ -52,6 +52,10 @@ impl Provider for LocalProvider {
         locate::workspace(folder)
     }
 
+    async fn is_rebasing(&self, folder: &CanonicalPath) -> bool {
+        locate::is_rebasing(folder.as_path())
+    }
+
     async fn resolve(&self, path: &Path, leaf: Leaf) -> io::Result<Resolved> {
         resolve::resolve(path, leaf)
     }
