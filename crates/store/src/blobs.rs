@@ -64,6 +64,16 @@ impl<'a> Blobs<'a> {
         Ok(BlobWriter { blobs: self, unsynced: Vec::new(), _no_sweep: Lock::shared(self.0, Chore::Sweep)? })
     }
 
+    /// Copies every file to the store `to`, without making it durable. The caller keeps sweeps away.
+    pub(crate) fn copy_to(&self, to: Blobs) -> Result<()> {
+        for digest in self.list()? {
+            let Some(file) = found(self.0.file(self.path(digest), Access::Read))? else { continue };
+            file.lock_shared_range(Included(0), Included(0))?;
+            to.0.file(to.path(digest), Access::Create)?.write(0, &file.read_start(u64::MAX)?)?;
+        }
+        Ok(())
+    }
+
     fn shard(&self, digest: Digest) -> PathBuf {
         self.0.shard(digest.0[0] >> 4)
     }

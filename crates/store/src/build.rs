@@ -12,6 +12,9 @@ const FLUSH_ROWS: usize = 250_000;
 /// That is checked, and progress reported, after so many bytes of events.
 const STRIDE: u64 = 1 << 20;
 
+/// A shorter log is not worth a second thread.
+const PARALLEL_EVENTS: u64 = 4096;
+
 /// How far a view has been built.
 #[derive(Debug, Clone, Copy)]
 pub struct Progress {
@@ -36,7 +39,9 @@ impl Store {
             build_all(&database, views.iter().map(|spec| View::new(*spec, beside(spec))).collect(), report)?;
             database.write(|writing| {
                 views.iter().try_for_each(|spec| writing.replace_view(&beside(spec), &spec.table()))
-            })
+            })?;
+            // What others appended meanwhile would otherwise be left to the next reader.
+            build_all(&database, views.iter().map(|spec| View::new(*spec, spec.table())).collect(), &drop)
         })
     }
 }
@@ -44,7 +49,8 @@ impl Store {
 /// Builds `views` up to the end of the log, sharing them out among the processors.
 pub(crate) fn build_all(database: &Database, views: Vec<View>, report: Report) -> Result<()> {
     let through = database.read()?.position;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(views.len()).min(2);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(views.len());
+    let threads = threads.min(if through.0 < PARALLEL_EVENTS { 1 } else { 2 });
     let mut shares: Vec<Vec<View>> = (0..threads).map(|_| Vec::new()).collect();
     for (index, view) in views.into_iter().enumerate() {
         shares[index % threads].push(view);

@@ -51,13 +51,17 @@ impl Database {
     }
 
     pub fn open(layout: &Layout, generation: u64) -> Result<Self> {
-        let open = || {
-            Ok::<_, Error>(builder(READ_CACHE).open_read_only_with_backend(file(
-                layout,
-                generation,
-                Access::Read,
-            )?))
-        };
+        Self::open_with(&builder(READ_CACHE), layout, generation)
+    }
+
+    /// Has redb check the checksum of every page. It repairs nothing that a plain open would not.
+    pub fn check_pages(layout: &Layout, generation: u64) -> Result<()> {
+        Self::open_with(builder(READ_CACHE).set_check_integrity_on_open(true), layout, generation).map(drop)
+    }
+
+    fn open_with(builder: &redb::Builder, layout: &Layout, generation: u64) -> Result<Self> {
+        let open =
+            || Ok::<_, Error>(builder.open_read_only_with_backend(file(layout, generation, Access::Read)?));
         let (reader, writer) = match open()? {
             // A writer was killed. A writable open recovers, and readers are let in while it lasts.
             Err(redb::DatabaseError::RepairAborted) => {
@@ -79,6 +83,15 @@ impl Database {
         let meta = Table::open(&transaction, META)?;
         let position = meta.number(POSITION)?.ok_or(Error::Damaged("the log has lost its position"))?;
         Ok(Reading { transaction, meta, position: Position(position) })
+    }
+
+    /// Makes the latest commit durable. Others can see one whose writer died before its last sync.
+    pub fn settle(&self, access: Access) -> Result<()> {
+        match access {
+            Access::Read => Ok(file(&self.layout, self.generation, access)?.sync_data()?),
+            // If that sync failed, only a new commit writes the header again.
+            _ => self.write(|_| Ok(())),
+        }
     }
 
     /// Commits what `change` does, durably. One such call runs at a time, across all processes.
@@ -229,6 +242,18 @@ impl Batch {
             self.bytes.extend(checksum(&self.bytes[start..], &[]));
         }
         self.rows.push([start, middle, self.bytes.len()]);
+    }
+
+    /// Whether `table` holds exactly the rows that this batch would put in an empty one.
+    pub fn is_all_of(&self, table: &Table) -> Result<bool> {
+        let mut stored = table.scan(&[], None, Order::Ascending)?;
+        for (key, value) in self.rows.iter().map(|row| self.row(*row)).filter(|(_, value)| !value.is_empty())
+        {
+            if stored.next().transpose()?.is_none_or(|row| (row.key(), row.1.value()) != (key, value)) {
+                return Ok(false);
+            }
+        }
+        Ok(stored.next().is_none())
     }
 
     fn row(&self, [start, middle, end]: [usize; 3]) -> (&[u8], &[u8]) {

@@ -27,6 +27,9 @@ pub enum Error {
     /// A program that is not whodid has the log open.
     #[error("another program has locked the store")]
     Locked,
+    /// A copy of the store was to go in a folder that holds something.
+    #[error("the folder for the copy is not empty")]
+    NotEmpty,
     /// Code panicked while it used the store, as redb may on a damaged file.
     #[error("the store is damaged, or the code that used it failed")]
     Panicked,

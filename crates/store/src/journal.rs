@@ -60,7 +60,7 @@ impl Header {
 
 pub struct Journal {
     file: Handle,
-    access: Access,
+    pub access: Access,
 }
 
 impl Journal {
@@ -86,10 +86,10 @@ impl Journal {
         Ok(Header::decode(&self.file.read_start(Header::LEN as u64)?).is_some())
     }
 
-    /// Makes a new, empty journal.
-    pub fn begin(&self) -> Result<()> {
+    /// Makes a new, empty journal for a log that ends at `base`.
+    pub fn begin(&self, base: Position) -> Result<()> {
         self.erase()?;
-        self.switch(Header { generation: 1, ..Header::default() })
+        self.switch(Header { generation: 1, base, synced: 0 })
     }
 
     /// `None` if it is damaged, or was read while it was being written.
@@ -126,6 +126,10 @@ impl Journal {
     /// Makes `links` durable after the entries that `header` counts, and counts them in it.
     pub fn append(&self, header: &mut Header, links: &[u8]) -> Result<()> {
         let lead = [links.len() as u32, header.checksum(header.synced, links)].map(u32::to_le_bytes);
+        if header.synced == 0 {
+            // The entries of a run are found only through its header, whose own sync may have failed.
+            self.publish(*header)?;
+        }
         // The zeros after it let a reader see at a glance that nothing follows.
         self.file.write(BODY + header.synced, &[lead.as_flattened(), links, &[0; LEAD]].concat())?;
         self.file.sync_data()?;

@@ -7,6 +7,7 @@ use crate::{Error, Result};
 use redb::StorageBackend;
 use std::path::{Path, PathBuf};
 use std::{io, sync::Arc};
+use whodid_events::Position;
 
 /// The layout of the files and the log. Opening a store never raises it.
 const FORMAT: u32 = 1;
@@ -24,11 +25,27 @@ pub struct Layout {
 
 impl Layout {
     pub fn open(disk: Arc<dyn Disk>, folder: &Path) -> Result<Self> {
-        let layout = Self { disk, folder: std::path::absolute(folder)? };
+        let layout = Self::at(disk, folder)?;
         if !layout.is_created()? {
-            layout.create()?;
+            layout.create(None, || Ok(Position::ZERO))?;
         }
         Ok(layout)
+    }
+
+    /// The folder as it is, whatever it holds.
+    pub fn at(disk: Arc<dyn Disk>, folder: &Path) -> Result<Self> {
+        Ok(Self { disk, folder: std::path::absolute(folder)? })
+    }
+
+    /// Makes a store in a folder that is empty or missing. `fill` returns where its log ends. Until
+    /// that is done and durable, the folder does not open as a store with events.
+    pub fn create_filled(&self, id: Option<u64>, fill: impl FnOnce() -> Result<Position>) -> Result<()> {
+        if !found(self.disk.list(&self.folder))?.unwrap_or_default().is_empty() {
+            return Err(Error::NotEmpty);
+        }
+        self.create(id, || {
+            fill().and_then(|end| Ok(self.disk.sync_filesystem(&self.folder).map(|()| end)?))
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -68,7 +85,7 @@ impl Layout {
     }
 
     /// The format file is read before anything else is opened, and written last.
-    fn is_created(&self) -> Result<bool> {
+    pub fn is_created(&self) -> Result<bool> {
         let Some(file) = found(self.file(FORMAT_FILE, Access::Read))? else { return Ok(false) };
         let text = file.read_start(64)?;
         let format = |text: &str| text.strip_prefix(FORMAT_WORDS)?.trim_end().parse::<u32>().ok();
@@ -86,7 +103,7 @@ impl Layout {
         }
     }
 
-    fn create(&self) -> Result<()> {
+    fn create(&self, id: Option<u64>, fill: impl FnOnce() -> Result<Position>) -> Result<()> {
         self.disk.create_folder(&self.folder)?;
         let journal = Journal::open(self, Access::Create)?;
         journal.lock()?;
@@ -101,12 +118,13 @@ impl Layout {
             }
             self.shards().try_for_each(|shard| self.disk.create_folder(&shard))?;
             self.file(LOCKS, Access::Create)?;
-            Database::create(self, 1, getrandom::u64().map_err(io::Error::from)?)?;
+            Database::create(self, 1, id.map_or_else(getrandom::u64, Ok).map_err(io::Error::from)?)?;
+            let end = fill()?;
             let above = self.folder.parent().into_iter().map(Path::to_owned);
             for folder in [self.folder.join("evidence"), self.folder.clone()].into_iter().chain(above) {
                 self.disk.sync_folder(&folder)?;
             }
-            journal.begin()?;
+            journal.begin(end)?;
         }
         let format = self.file(FORMAT_FILE, Access::Create)?;
         format.write(0, format_line().as_bytes())?;

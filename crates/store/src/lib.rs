@@ -4,8 +4,11 @@
 //! rows, together with the views' changes. `docs/storage.md` gives the layout and the crash
 //! argument. This crate knows nothing of workspaces or agents, and every call may block.
 
+mod backup;
 mod blobs;
 mod build;
+mod carve;
+mod copy;
 mod database;
 mod disk;
 mod error;
@@ -16,7 +19,9 @@ mod locks;
 mod log;
 pub mod markers;
 mod repack;
+mod salvage;
 mod snapshot;
+mod verify;
 mod view;
 mod writer;
 
@@ -28,15 +33,18 @@ pub use locks::{Chore, Lock};
 pub use log::Selection;
 pub use redb::{BackendError, StorageBackend};
 pub use repack::Repacked;
+pub use salvage::{Salvaged, salvage};
 pub use snapshot::Snapshot;
+pub use verify::{Finding, FindingKind, Verification};
 pub use view::ViewSpec;
 pub use writer::Transaction;
 
-use database::Database;
+use database::{Database, Reading};
 use error::contain;
 use layout::Layout;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use whodid_events::{Position, RootNo};
 
 /// How to open a store.
 #[derive(Clone)]
@@ -96,10 +104,20 @@ impl Store {
 
     /// Runs `query` on a snapshot that holds every acknowledged append. It waits for no writer.
     pub fn read<T, E: From<Error>>(&self, query: impl FnOnce(&Snapshot) -> Result<T, E>) -> Result<T, E> {
+        self.read_at(None, query)
+    }
+
+    /// Like [`read`](Self::read). With `past`, the views are those of one root as of a position.
+    pub fn read_at<T, E: From<Error>>(
+        &self,
+        past: Option<(RootNo, Position)>,
+        query: impl FnOnce(&Snapshot) -> Result<T, E>,
+    ) -> Result<T, E> {
         contain(|| {
             let idle = lock(&self.idle).pop();
             let mut snapshot = idle.map_or_else(|| Snapshot::open(&self.shared, Access::Read), Ok)?;
             snapshot.refresh()?;
+            snapshot.rewind(past);
             let result = query(&snapshot);
             snapshot.release();
             let mut idle = lock(&self.idle);
@@ -126,6 +144,11 @@ impl Store {
         Blobs::new(&self.shared.layout)
     }
 
+    /// The views that each checkpoint keeps current.
+    pub fn views(&self) -> &[ViewSpec] {
+        &self.shared.options.views
+    }
+
     /// The folder that holds the store.
     pub fn folder(&self) -> &Path {
         self.shared.layout.folder()
@@ -140,6 +163,15 @@ impl Shared {
             Some(database) => Ok(database.clone()),
             None => Ok(open.insert(Database::open(&self.layout, generation)?.into()).clone()),
         }
+    }
+
+    /// Its latest commit. An earlier read's I/O error is not this one's.
+    fn reading(&self, generation: u64) -> Result<(Arc<Database>, Reading)> {
+        let read = |database: Arc<Database>| database.read().map(|reading| (database, reading));
+        read(self.database(generation)?).or_else(|_| {
+            self.reopen_later();
+            read(self.database(generation)?)
+        })
     }
 
     /// redb refuses all work after an I/O error, until it is opened again.

@@ -11,6 +11,19 @@ use whodid_events::{Position, Record, RootNo};
 /// A BLAKE3 hash, cut to 128 bits, of a root's links so far.
 pub type Chain = [u8; 16];
 
+/// No root has this number.
+const HOLE: RootNo = RootNo(0);
+
+/// Appends links that stand for the erased positions after `after`, up to and including `through`.
+pub fn append_hole(mut after: Position, through: Position, links: &mut Vec<u8>) {
+    while after < through {
+        let count = u32::try_from(through.0 - after.0).unwrap_or(u32::MAX);
+        OpenLink { root: HOLE, first: after.next(), count, frames: Vec::new(), previous: Chain::default() }
+            .seal(links);
+        after.0 += u64::from(count);
+    }
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Link<'a> {
     pub root: RootNo,
@@ -41,6 +54,12 @@ impl<'a> Link<'a> {
         })
     }
 
+    /// Whether it only stands for events that were erased. With such links the log covers every
+    /// position, so a loss is never taken for an erasure.
+    pub fn is_hole(&self) -> bool {
+        self.root == HOLE
+    }
+
     pub fn last(&self) -> Position {
         Position(self.first.0.saturating_add(self.count.into()).saturating_sub(1))
     }
@@ -58,8 +77,8 @@ impl<'a> Link<'a> {
 
     /// The events, still encoded.
     pub fn frames(&self) -> impl Iterator<Item = Result<(Position, Frame<'a>)>> + use<'a> {
-        let mut frames = self.frames;
-        (self.first.0..=self.last().0)
+        let (mut frames, count) = (self.frames, if self.is_hole() { 0 } else { self.count });
+        (self.first.0..self.first.0.saturating_add(count.into()))
             .map(move |position| Ok((Position(position), Frame::take(&mut frames)?)))
     }
 

@@ -95,7 +95,8 @@ impl NewRows {
                 continue;
             }
             new.rows.push(&[&last.last().0.to_be_bytes()], Some(&[&[packing as u8], &packed]));
-            new.streams.extend(rest[..count].iter().map(|(link, _)| ((link.root, last.last()), link.chain)));
+            let held = rest[..count].iter().filter(|(link, _)| !link.is_hole());
+            new.streams.extend(held.map(|(link, _)| ((link.root, last.last()), link.chain)));
             (rest, start) = (&rest[count..], end);
         }
         Ok(new)
@@ -117,14 +118,17 @@ impl NewRows {
 pub struct Log {
     rows: Table,
     streams: Table,
+    position: Position,
 }
+
+const MISSING: Error = Error::Damaged("a row of the log is missing");
 
 /// Says whether a walk goes on.
 pub type Flow<E = Error> = Result<ControlFlow<()>, E>;
 
 impl Log {
     pub fn open(reading: &Reading) -> Result<Self> {
-        Ok(Self { rows: reading.table(ROWS)?, streams: reading.table(STREAMS)? })
+        Ok(Self { rows: reading.table(ROWS)?, streams: reading.table(STREAMS)?, position: reading.position })
     }
 
     /// The hash of the root's last link here.
@@ -143,7 +147,17 @@ impl Log {
     /// The links of the first row that ends at or after `position`, and where it ends.
     pub fn row_at(&self, position: Position) -> Result<Option<(Position, Vec<u8>)>> {
         let row = self.rows.scan(&position.0.to_be_bytes(), None, Order::Ascending)?.next().transpose()?;
-        row.map(|row| Ok((Position(number(row.key())?), unpack(row.value()?)?.into_owned()))).transpose()
+        let Some(row) = row else { return if position > self.position { Ok(None) } else { Err(MISSING) } };
+        let (last, links) = (Position(number(row.key())?), unpack(row.value()?)?.into_owned());
+        if (Link::take(&mut &*links)?.first..=last).contains(&position.max(Position(1))) {
+            return Ok(Some((last, links)));
+        }
+        Err(MISSING)
+    }
+
+    /// The root's chain at the end of the row that ends at `row`, as the index has it.
+    pub fn indexed(&self, root: RootNo, row: Position) -> Result<Option<Vec<u8>>> {
+        self.streams.get([root.0, row.0].map(u64::to_be_bytes).as_flattened())
     }
 
     /// Visits the links of each row that may hold a selected event.
@@ -152,7 +166,7 @@ impl Log {
         wanted: Selection,
         mut visit: impl FnMut(&[u8]) -> Flow<E>,
     ) -> Flow<E> {
-        let first = wanted.after.next();
+        let mut first = wanted.after.next();
         let entries: Box<dyn Iterator<Item = Result<Row>>> = match wanted.root {
             Some(root) => Box::new(self.stream(root, first, Order::Ascending)?),
             None => Box::new(self.rows.scan(&first.0.to_be_bytes(), None, Order::Ascending)?),
@@ -161,12 +175,20 @@ impl Log {
             let entry = entry?;
             let (value, key) = (entry.value()?, entry.key().last_chunk::<8>().map_or(&[][..], |key| key));
             let row = match wanted.root {
-                Some(_) => self.rows.get(key)?.ok_or(Error::Damaged("a row of the log is missing"))?.into(),
+                Some(_) => self.rows.get(key)?.ok_or(MISSING)?.into(),
                 None => Cow::Borrowed(value),
             };
-            if visit(&unpack(&row)?)?.is_break() || Position(number(key)?) >= wanted.through {
+            let (links, last) = (unpack(&row)?, Position(number(key)?));
+            // Damage to redb's own pages can make a scan skip rows, or repeat them.
+            if last < first || wanted.root.is_none() && Link::take(&mut &*links)?.first > first {
+                return Err(MISSING.into());
+            } else if visit(&links)?.is_break() || last >= wanted.through {
                 return Ok(ControlFlow::Break(()));
             }
+            first = last.next();
+        }
+        if wanted.root.is_none() && first <= self.position {
+            return Err(MISSING.into());
         }
         Ok(ControlFlow::Continue(()))
     }

@@ -31,7 +31,8 @@ pub fn leave(store: &Path, note: &[u8]) -> io::Result<()> {
         }
         let path = folder.join(&name[..32]);
         let mut file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&path)?;
-        file.write_all(note).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(&path)))
+        file.write_all(note).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        folder.ancestors().take(2).try_for_each(|folder| fs::File::open(folder)?.sync_all())
     };
     let [beside, spare] = folders(store)?;
     leave_in(&beside).or_else(|_| leave_in(&spare))

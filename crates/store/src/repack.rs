@@ -3,21 +3,16 @@
 //! Links are copied byte for byte, and views are built again from them. Writers wait only for the
 //! last stretch. The journal's header names the current file, so writing it is the switch.
 
-use crate::build::{self, Progress, Report};
+use crate::build::{Progress, Report};
+use crate::copy::Copy;
 use crate::database::Database;
 use crate::disk::Access;
 use crate::journal::Header;
 use crate::layout::Layout;
-use crate::link::Link;
-use crate::log::{NewRows, Packing, Selection};
-use crate::view::View;
 use crate::{Chore, Error, Result, Snapshot, Store, Transaction, error::contain};
 use redb::StorageBackend;
-use std::ops::ControlFlow;
-use whodid_events::{Position, RootNo};
+use whodid_events::RootNo;
 
-/// So many bytes of links go into the new file in one commit.
-const STRETCH: usize = 16 << 20;
 /// Writers are stopped once a round has copied at most so many events, or after so many rounds.
 const LAST_EVENTS: u64 = 4096;
 const MAX_ROUNDS: usize = 8;
@@ -71,17 +66,11 @@ impl Store {
         let layout = &self.shared.layout;
         Database::create(layout, generation, id)?;
         layout.sync()?;
-        let mut copy = Copy {
-            database: Database::open(layout, generation)?,
-            erase: erase.iter().copied().collect(),
-            links: Vec::new(),
-            through: Position::ZERO,
-        };
-        let views = || self.shared.options.views.iter().map(|spec| View::new(*spec, spec.table())).collect();
+        let (mut copy, views) = (Copy::new(layout, generation, erase)?, self.views());
         for _ in 0..MAX_ROUNDS {
             let from = copy.through;
             self.read(|snapshot| copy.catch_up(snapshot))?;
-            build::build_all(&copy.database, views(), report)?;
+            copy.build(views, report)?;
             if copy.through.0 - from.0 <= LAST_EVENTS {
                 break;
             }
@@ -90,7 +79,7 @@ impl Store {
         last(&mut transaction)?;
         transaction.seal();
         copy.catch_up(&transaction)?;
-        build::build_all(&copy.database, views(), report)?;
+        copy.build(views, report)?;
         let header = Header { generation, base: copy.through, synced: 0 };
         drop(copy);
         transaction.journal.switch(header)
@@ -108,41 +97,5 @@ impl Store {
             layout.remove(Layout::log_name(old))?;
         }
         Ok(layout.sync()?)
-    }
-}
-
-/// The new file, while it is filled.
-struct Copy {
-    database: Database,
-    erase: foldhash::HashSet<RootNo>,
-    /// Links that are not written yet.
-    links: Vec<u8>,
-    through: Position,
-}
-
-impl Copy {
-    fn catch_up(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let _ = snapshot
-            .log()?
-            .each_row(Selection::after(self.through), |links| self.take(links).map(ControlFlow::Continue))?;
-        self.take(&snapshot.tail.links)?;
-        self.through = snapshot.position();
-        self.flush()
-    }
-
-    fn take(&mut self, links: &[u8]) -> Result<()> {
-        for link in Link::each(links) {
-            let (link, bytes) = link?;
-            if link.first > self.through && !self.erase.contains(&link.root) {
-                self.links.extend_from_slice(bytes);
-                self.through = link.last();
-            }
-        }
-        if self.links.len() >= STRETCH { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let rows = NewRows::pack(&std::mem::take(&mut self.links), Packing::Zstd)?;
-        self.database.write(|writing| rows.write(writing, self.through))
     }
 }

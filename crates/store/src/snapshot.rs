@@ -26,8 +26,14 @@ pub struct Snapshot {
     pub(crate) tail: Tail,
     /// Held only during a read.
     stored: Option<Stored>,
-    views: RefCell<HashMap<(&'static str, u32), View>>,
+    views: RefCell<Views>,
+    /// The root and the position to which this read is rewound.
+    rewound: Option<(RootNo, Position)>,
+    /// The views of the latest rewound reads, which the next page of their query uses again.
+    past: RefCell<(RootNo, Views)>,
 }
+
+type Views = HashMap<(&'static str, u32), View>;
 
 /// The events that redb does not hold yet.
 #[derive(Default)]
@@ -53,6 +59,15 @@ struct Stored {
 impl Snapshot {
     /// The position of the last event.
     pub fn position(&self) -> Position {
+        self.rewound.map_or(self.end(), |(_, position)| position)
+    }
+
+    /// Whether this is a snapshot of [`Store::read_at`](crate::Store::read_at).
+    pub fn is_rewound(&self) -> bool {
+        self.rewound.is_some()
+    }
+
+    fn end(&self) -> Position {
         Position(self.tail.header.base.0 + self.tail.records.len() as u64)
     }
 
@@ -62,7 +77,26 @@ impl Snapshot {
     }
 
     /// A projector's view of every event. If it is far behind, it is built first.
+    ///
+    /// In a rewound snapshot it holds only that root's events, up to that position.
     pub fn view<P: Projector>(&self) -> Result<Arc<P>> {
+        let Some((root, through)) = self.rewound else { return self.latest_view() };
+        let (spec, mut past) = (ViewSpec::of::<P>(), self.past.borrow_mut());
+        if std::mem::replace(&mut past.0, root) != root {
+            past.1.clear();
+        }
+        let known = past.1.remove(&(spec.name, spec.version)).filter(|view| view.folded <= through);
+        let mut view = known.unwrap_or_else(|| View::new(spec, spec.table()));
+        if view.folded < through {
+            let wanted = Selection { after: view.folded, through, root: Some(root) };
+            self.each(wanted, |record| view.fold(record).map(ControlFlow::Continue))?;
+            view.folded = through;
+        }
+        past.1.entry((spec.name, spec.version)).or_insert(view).state()
+    }
+
+    /// Like [`view`](Self::view), of every root and every event even in a rewound snapshot.
+    pub fn latest_view<P: Projector>(&self) -> Result<Arc<P>> {
         self.with_view(ViewSpec::of::<P>(), |view| view.state())
     }
 
@@ -132,7 +166,21 @@ impl Snapshot {
             tail: Tail::default(),
             stored: None,
             views: RefCell::default(),
+            rewound: None,
+            past: RefCell::default(),
         })
+    }
+
+    /// Rewinds this read, at most to its end, or else lets go of what earlier ones folded.
+    pub(crate) fn rewind(&mut self, to: Option<(RootNo, Position)>) {
+        self.rewound = to.map(|(root, position)| (root, position.min(self.end())));
+        if to.is_none() {
+            self.past.take();
+        }
+    }
+
+    pub(crate) fn reading(&self) -> &Reading {
+        &self.stored().reading
     }
 
     /// Moves to the store's latest state. A writer holds the journal's lock for this.
@@ -156,22 +204,17 @@ impl Snapshot {
         if header.generation != self.tail.header.generation {
             self.views.get_mut().clear();
         }
-        if !header.is_same_run(self.tail.header) {
-            self.tail = Tail::at(header.generation, header.base);
-        }
-        let known = self.tail.links.len();
-        let is_whole = self.journal.read_on(&mut self.tail.header, header.synced, &mut self.tail.links)?;
-        let database = self.shared.database(header.generation)?;
-        let reading = database.read()?;
+        let mut read = self.tail.read_on(&self.journal, header)?;
+        let (database, reading) = self.shared.reading(header.generation)?;
         if reading.position > header.base {
-            self.tail = Tail::at(header.generation, reading.position);
+            // A checkpoint has not started the journal over, so it is not known to be durable.
+            database.settle(self.journal.access)?;
+            let next = Header { base: reading.position, synced: 0, ..header };
+            read = self.tail.read_on(&self.journal, next)?;
         } else if reading.position < header.base {
             return Err(Error::Damaged("the log has lost its newest rows"));
-        } else if is_whole {
-            self.tail.decode_from(known)?;
-        } else {
-            return Err(Error::Damaged("an entry of the journal fails its checksum"));
         }
+        self.tail.decode_from(read.ok_or(Error::Damaged("an entry of the journal fails its checksum"))?)?;
         if self.journal.is_writable() && self.tail.header != header {
             self.journal.publish(self.tail.header)?;
         }
@@ -220,7 +263,7 @@ impl Snapshot {
             self.attach(&mut view)?;
         }
         self.each(Selection::after(view.folded), |record| view.fold(record).map(ControlFlow::Continue))?;
-        view.folded = self.position();
+        view.folded = self.end();
         let taken = take(&mut view);
         self.views.borrow_mut().insert((spec.name, spec.version), view);
         taken
@@ -235,7 +278,7 @@ impl Snapshot {
             build::build(database, &mut builder, reading.position, &**report)?;
             // Unless a checkpoint has already taken the stored view beyond this snapshot.
             let later = database.read()?;
-            if later.cursor(&view.spec.table())? <= self.position() {
+            if later.cursor(&view.spec.table())? <= self.end() {
                 view.attach(&later)?;
             }
         }
@@ -246,6 +289,16 @@ impl Snapshot {
 impl Tail {
     pub fn at(generation: u64, base: Position) -> Self {
         Self { header: Header { generation, base, synced: 0 }, ..Self::default() }
+    }
+
+    /// Reads the new entries of the run that `header` names. Returns where their links start, unless
+    /// one is not as it was written.
+    fn read_on(&mut self, journal: &Journal, header: Header) -> Result<Option<usize>> {
+        if !header.is_same_run(self.header) {
+            *self = Self::at(header.generation, header.base);
+        }
+        let known = self.links.len();
+        Ok(journal.read_on(&mut self.header, header.synced, &mut self.links)?.then_some(known))
     }
 
     fn decode_from(&mut self, offset: usize) -> Result<()> {

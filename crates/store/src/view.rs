@@ -132,6 +132,13 @@ impl View {
     }
 }
 
+impl View {
+    /// Whether the stored rows are those of this view, which has been folded from zero.
+    pub fn is_stored_in(&mut self, reading: &Reading) -> Result<bool> {
+        self.changes()?.rows.is_all_of(&reading.table(&self.table)?)
+    }
+}
+
 /// What moves a stored view from one cursor to another.
 pub(crate) struct Changes {
     table: String,
