@@ -94,6 +94,7 @@ impl Error {
             Self::Store(StoreError::Io(_)) => {
                 "check that the store's folder can be written, or set WHODID_HOME to one that can"
             }
+            Self::Store(StoreError::NotEmpty) => "name a folder that is empty or does not exist yet",
             Self::Store(_) => "`whodid verify` says what is damaged, and how to save the rest",
             Self::Config(_) => "correct config.toml, or remove it to use the defaults",
             Self::Invalid(Invalid::NoOperation(_)) => {
@@ -265,6 +266,18 @@ pub enum Invalid {
     /// A page's cursor did not come from this query.
     #[error("the page's cursor names no row")]
     Cursor,
+    /// A position lies before a session's start, which is here.
+    #[error("the session starts at position {0}")]
+    BeforeStart(whodid_events::Position),
+    /// No kind of event has this name.
+    #[error("{0} is not a kind of event; the kinds are {kinds}", kinds = whodid_events::Event::NAMES.join(", "))]
+    Kind(Name),
+    /// No projector has this name. These are the names.
+    #[error("{} is not a projector; the projectors are {}", .0, .1.join(", "))]
+    Projector(Name, Vec<&'static str>),
+    /// Two projectors have this name.
+    #[error("two projectors are named {0}")]
+    SameProjector(&'static str),
     /// A position lies beyond the end of the log, which is here.
     #[error("the log ends at position {0}")]
     Position(whodid_events::Position),

@@ -1,12 +1,13 @@
 //! The handle that a host holds, and the blocking core behind it.
 
 use crate::gate::Contexts;
-use crate::{Clock, Config, Error, Limits, Progress, Result, StoreError, wiring};
+use crate::{Clock, Config, Error, Invalid, Limits, Progress, Result, StoreError, wiring};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, atomic::AtomicU64};
 use tokio::runtime::Handle;
 use whodid_events::{CanonicalPath, Registry, RouteSpec, Time};
-use whodid_store::{Building, Disk, Options, Snapshot, Store, Transaction};
+use whodid_projections::Projector;
+use whodid_store::{Building, Disk, Options, Salvaged, Snapshot, Store, Transaction, ViewSpec};
 use whodid_workspace::{ChangeProbe, Leaf, Provider, ReadLimits};
 
 /// An open ledger. Clones are cheap and share everything.
@@ -147,6 +148,12 @@ impl Builder {
         self
     }
 
+    /// Keeps the view of a host's own projector current, and has `rebuild` and `verify` cover it.
+    pub fn projector<P: Projector>(mut self) -> Self {
+        self.options.views.push(ViewSpec::of::<P>());
+        self
+    }
+
     /// Lets operations reach `folder`, although it is outside their workspace.
     pub fn grant(mut self, folder: impl AsRef<Path>) -> Self {
         self.granted.push(folder.as_ref().to_owned());
@@ -190,11 +197,26 @@ impl Builder {
         blocking(move || self.open_core()).await.map(|core| Ledger { core: core.into() })
     }
 
+    /// Instead of opening the store, copies every event that is provably intact to a new one in
+    /// `folder`, with the evidence. Each root that may have lost an event gets a gap there.
+    #[tracing::instrument(level = "debug", skip_all)]
+    pub async fn salvage(self, folder: impl AsRef<Path>) -> Result<Salvaged> {
+        let (into, now) = (folder.as_ref().to_owned(), self.clock.now());
+        blocking(move || {
+            Ok(whodid_store::salvage((&self.folder, &into), &self.options, now, &*self.progress)?)
+        })
+        .await
+    }
+
     fn open_core(self) -> Result<Core> {
         let Self { folder, config, mut options, provider, probe, clock, routes, granted, upkeep, progress } =
             self;
         let mut registry = Registry::default();
         routes.into_iter().try_for_each(|route| registry.register(route))?;
+        let mut names = foldhash::HashSet::default();
+        if let Some(twice) = options.views.iter().find(|spec| !names.insert(spec.name)) {
+            return Err(Invalid::SameProjector(twice.name).into());
+        }
         options.building =
             if upkeep == Upkeep::Minimal { Building::InMemory } else { Building::Stored(progress.clone()) };
         let store = Store::open(&folder, options)?;

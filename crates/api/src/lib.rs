@@ -25,6 +25,7 @@
 //! is dropped.
 
 mod audit;
+mod care;
 mod change;
 mod clock;
 mod config;
@@ -34,6 +35,7 @@ mod gate;
 mod ledger;
 mod limits;
 mod query;
+mod replay;
 mod retention;
 mod rewrite;
 mod session;
@@ -41,6 +43,7 @@ mod subscription;
 mod undo;
 mod wiring;
 
+pub use care::{Backup, Rebuilt};
 pub use change::{Change, Expected};
 pub use clock::Clock;
 pub use config::{Config, ConfigError};
@@ -50,6 +53,7 @@ pub use gate::{Call, Context, OpenCall, Prepared, Report, Resumed};
 pub use ledger::{Builder, Ledger, Upkeep};
 pub use limits::Limits;
 pub use query::*;
+pub use replay::{Replay, ReplayFilter, Step, ViewChange};
 pub use retention::Collected;
 pub use rewrite::{Replacement, Which};
 pub use session::{NewSession, Session};
@@ -63,12 +67,18 @@ pub use whodid_events::{
     exposure, plain_facts, words,
 };
 pub use whodid_events::{SeenPath, UnseenKind, Verdict};
-pub use whodid_store::{Error as StoreError, Progress};
+pub use whodid_store::{Error as StoreError, Finding, FindingKind, Progress, Salvaged, Verification};
 pub use wiring::{Places, workspace_of};
 
 /// Values for the host's own use. They have no JSON form, and their `Debug` is redacted.
 pub mod host {
     pub use whodid_events::{CanonicalPath, Digest, FileState, Keeping, LinkTarget, State, Workspace};
+}
+
+/// What a host needs for a view of its own: see [`Ledger::view`]. Events hold host-only values.
+pub mod projector {
+    pub use whodid_events as events;
+    pub use whodid_projections::fold::{Order, Overlay, Projector, Result, Span, Table, ViewError};
 }
 
 /// What a host implements to put the ledger on another filesystem or disk.

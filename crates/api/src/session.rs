@@ -16,7 +16,7 @@ pub struct Session {
 }
 
 /// What never changes about a session.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct SessionFacts {
     pub id: SessionId,
     pub no: SessionNo,
@@ -27,6 +27,8 @@ pub(crate) struct SessionFacts {
     pub root_folder: CanonicalPath,
     /// Other folders that its operations may reach: for an undo, those of the undone sessions.
     pub reach: Vec<CanonicalPath>,
+    /// The position as of which its queries answer, unless that is now.
+    pub at: Option<Position>,
 }
 
 /// A session that is about to start.
@@ -215,6 +217,7 @@ impl SessionFacts {
             folder: row.workspace.folder,
             root_folder,
             reach: Vec::new(),
+            at: None,
         })
     }
 
@@ -309,7 +312,7 @@ impl Core {
         let folder = workspace.folder.clone();
         let root_folder = parent.map_or(&folder, |(parent, _)| &parent.root_folder).clone();
         transaction.append(root, no, time, Started { id: id.clone(), workspace, title, origin, descent })?;
-        Ok(SessionFacts { id, no, root, folder, root_folder, reach: Vec::new() })
+        Ok(SessionFacts { id, no, root, folder, root_folder, reach: Vec::new(), at: None })
     }
 
     pub fn set_state(&self, session: &SessionFacts, state: SessionState) -> Result<()> {

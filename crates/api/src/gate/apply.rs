@@ -153,6 +153,17 @@ impl Core {
                     resource.after = now;
                     Outcome::Partial
                 }
+                // It may have been done, and the file can't be read to tell.
+                State::Unknown => {
+                    resource.after = State::Unknown;
+                    return Receipt {
+                        resource,
+                        outcome: Outcome::Interrupted,
+                        confidence,
+                        hunks: None,
+                        disturbed: false,
+                    };
+                }
                 _ => return untouched(Outcome::Failed),
             },
             None if item.is_bounded => Outcome::Partial,

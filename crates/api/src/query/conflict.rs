@@ -82,7 +82,9 @@ impl Scope<'_> {
                 view.row(self.session.no, row.target.canonical())?.map(|row| Standing { row, now: None });
             if let Some(standing) = &mut standing {
                 match self.compare(row, standing)? {
-                    Some(_) if self.has_notice(row, &mut notices)? => standing.row.departure = None,
+                    Some(_) if !self.snapshot.is_rewound() && self.has_notice(row, &mut notices)? => {
+                        standing.row.departure = None
+                    }
                     departure if departure != standing.row.departure => observed.push((place, departure)),
                     _ => {}
                 }
@@ -104,7 +106,10 @@ impl Scope<'_> {
     /// How the disk departs from the lineage's last change.
     fn compare(&self, row: &NetRow, standing: &mut Standing) -> Result<Option<Departure>> {
         let left = &standing.row.left;
-        if row.open > 0 || !left.is_known() {
+        if self.snapshot.is_rewound() {
+            standing.now = Some(State::Unknown);
+        }
+        if row.open > 0 || !left.is_known() || self.snapshot.is_rewound() {
             return Ok(standing.row.departure);
         }
         let Ok(now) = self.core.look(&row.target) else {
@@ -221,7 +226,9 @@ impl Scope<'_> {
     fn conflict(&self, row: &NetRow, Standing { row: standing, now }: &Standing) -> Result<Option<Conflict>> {
         let Some(kind) = standing.kind() else { return Ok(None) };
         let (lines, window, reached) = match (standing.departure, standing.interleaved) {
-            (Some(departure), _) => (departure.lines, (standing.at, Position::MAX), now.clone()),
+            (Some(departure), _) => {
+                (departure.lines, (standing.at, self.snapshot.position().next()), now.clone())
+            }
             (None, window) => {
                 let (window, left) = (window.unwrap_or_default(), &standing.left);
                 (
@@ -239,9 +246,12 @@ impl Scope<'_> {
 
     /// The calls that overlap `window`, and whose audits list the row.
     fn overlaps(&self, row: &NetRow, (after, before): (Position, Position)) -> Result<Vec<Overlap>> {
-        let calls = self.snapshot.view::<Calls>()?;
+        let calls = self.snapshot.latest_view::<Calls>()?;
         let seeing = calls.seeing(row.target.canonical(), after)?;
-        let overlapping = seeing.filter(|call| call.as_ref().map_or(true, |call| call.position < before));
+        let is_audited = |at| at <= self.snapshot.position();
+        let overlapping = seeing.filter(|call| {
+            call.as_ref().map_or(true, |call| call.position < before && call.audit.is_some_and(is_audited))
+        });
         overlapping
             .take(MAX_OVERLAPS)
             .map(|call| {
@@ -281,7 +291,7 @@ impl Scope<'_> {
         reached: &State,
         (kind, lines): (ConflictKind, Option<Lines>),
     ) -> Result<Option<SessionNo>> {
-        let history = self.snapshot.view::<History>()?;
+        let history = self.snapshot.latest_view::<History>()?;
         let mut suspects = Vec::new();
         for entry in history.between(row.target.canonical(), window, Order::Descending)? {
             let entry = entry?;

@@ -72,6 +72,9 @@ impl EventView {
         }
         .unzip();
         match event {
+            Event::Audited(Audited { call, .. }) | Event::Judged(Judged { call, .. }) => {
+                view.operation = Some(*call)
+            }
             Event::Started(started) => view.summary = started.title.clone(),
             Event::CallOpened(call) => {
                 (view.tool, view.summary) = (Some(call.tool.clone()), Some(call.summary.clone()));

@@ -27,7 +27,7 @@ pub use sessions::*;
 
 use crate::ledger::Core;
 use crate::session::SessionFacts;
-use crate::{Result, StoreError};
+use crate::{Invalid, Result, StoreError};
 use foldhash::HashMap;
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 use whodid_events::*;
@@ -64,22 +64,28 @@ pub(crate) fn source_of(
 /// Looks sessions up by number, each once.
 pub(crate) struct Names {
     lineage: Arc<Lineage>,
+    /// The same, unless the snapshot is rewound. It then has the other roots, and who has retired since.
+    latest: Arc<Lineage>,
     known: RefCell<HashMap<SessionNo, Rc<SessionRow>>>,
 }
 
 impl Names {
     pub fn new(snapshot: &Snapshot) -> Result<Self> {
-        Ok(Self { lineage: snapshot.view()?, known: RefCell::default() })
+        Ok(Self { lineage: snapshot.view()?, latest: snapshot.latest_view()?, known: RefCell::default() })
     }
 
     pub fn row(&self, no: SessionNo) -> Result<Rc<SessionRow>> {
         if let Some(row) = self.known.borrow().get(&no) {
             return Ok(row.clone());
         }
-        let row = self
-            .lineage
+        let mut row = self
+            .latest
             .session(no)?
             .ok_or(StoreError::Damaged("a view names a session that the log lacks"))?;
+        // Looking back shows nothing that retiring a session has hidden.
+        if !Arc::ptr_eq(&self.lineage, &self.latest) && !row.state.is_retired() {
+            row = self.lineage.session(no)?.unwrap_or(row);
+        }
         Ok(self.known.borrow_mut().entry(no).or_insert(row.into()).clone())
     }
 
@@ -116,9 +122,16 @@ impl Scope<'_> {
 impl Core {
     /// Runs `query` on a session's view, once gaps and overdue work are in the log.
     pub fn query<T>(&self, session: &SessionFacts, query: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
-        self.take_in_gap_notes()?;
-        self.settle_overdue(Some(session.root))?;
-        self.read(|snapshot| {
+        if session.at.is_none() {
+            self.take_in_gap_notes()?;
+            self.settle_overdue(Some(session.root))?;
+        }
+        self.store().read_at(session.at.map(|at| (session.root, at)), |snapshot| {
+            match session.at {
+                Some(at) if at > snapshot.position() => Err(Invalid::Position(snapshot.position())),
+                Some(at) if at.0 < session.no.0 => Err(Invalid::BeforeStart(Position(session.no.0))),
+                _ => Ok(()),
+            }?;
             let (_, root) = session.rows(snapshot)?;
             query(&Scope { core: self, snapshot, session, root, names: Names::new(snapshot)? })
         })

@@ -12,13 +12,16 @@ use whodid::*;
 pub struct Changes {
     #[command(flatten)]
     which: Which,
+    /// Show it as of this position in the log, without comparing files with the disk
+    #[arg(long, value_name = "POS")]
+    at: Option<u64>,
     #[command(flatten)]
     format: Format,
 }
 
 impl Changes {
     pub fn of_latest(format: Format) -> Self {
-        Self { which: Which::default(), format }
+        Self { which: Which::default(), at: None, format }
     }
 
     pub async fn run(self) -> Result {
@@ -30,8 +33,18 @@ impl Changes {
             }
             _ => self.which.find(&ledger).await?,
         };
+        let session = self.at.map(|at| session.at(Position(at))).unwrap_or(session);
         let (changed, lineage) = (every_page(&session).await?, session.lineage().await?);
-        self.format.print(&changed, |out, changed| write_text(out, changed, &lineage, ledger.now()))
+        self.format.print(&changed, |out, changed| {
+            if let Some(at) = self.at {
+                writeln!(
+                    out,
+                    "{}",
+                    paint(UNSURE, format_args!("As of position {at}; not compared with the disk."))
+                )?;
+            }
+            write_text(out, changed, &lineage, ledger.now())
+        })
     }
 }
 

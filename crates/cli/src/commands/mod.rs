@@ -1,5 +1,6 @@
 //! The command line, and one module for each command.
 
+mod backup;
 mod changes;
 mod diff;
 mod doctor;
@@ -9,8 +10,11 @@ pub mod hook;
 mod init;
 mod log;
 mod pause;
+mod rebuild;
+mod replay;
 mod sessions;
 mod uninstall;
+mod verify;
 
 use crate::failure::Result;
 use crate::output::Format;
@@ -43,6 +47,10 @@ pub enum Command {
     Resume(pause::Resume),
     Uninstall(uninstall::Uninstall),
     Hook(hook::Hook),
+    Replay(replay::Replay),
+    Rebuild(rebuild::Rebuild),
+    Verify(verify::Verify),
+    Backup(backup::Backup),
     Gc(gc::Gc),
     Forget(forget::Forget),
 }
@@ -70,6 +78,10 @@ impl Command {
             Self::Resume(command) => command.run(),
             Self::Uninstall(command) => command.run().await,
             Self::Hook(command) => Ok(command.run()),
+            Self::Replay(command) => command.run().await,
+            Self::Rebuild(command) => command.run().await,
+            Self::Verify(command) => command.run().await,
+            Self::Backup(command) => command.run().await,
             Self::Gc(command) => command.run().await,
             Self::Forget(command) => command.run().await,
         }
