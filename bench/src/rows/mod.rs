@@ -1,6 +1,7 @@
 //! One module for each group of rows.
 
 mod apply;
+mod commits;
 mod crowd;
 mod delete;
 mod edit;
@@ -18,4 +19,5 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("rebuild", log::rebuild),
     ("disk", log::disk),
     ("reading", reading::run),
+    ("commits", commits::run),
 ];

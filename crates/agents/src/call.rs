@@ -132,7 +132,7 @@ pub struct Opaque {
 impl Opaque {
     /// The ledger's form of this call.
     pub fn call(&self, tool: &str, key: Key) -> Call {
-        Call::new(tool, if self.command.is_empty() { tool } else { &self.command }).key(key)
+        Call::new(tool, if self.command.is_empty() { tool } else { &self.command }).key(key).folder(&self.cwd)
     }
 }
 

@@ -109,7 +109,7 @@ async fn close(session: &Session, call: ToolCall, ending: Ending) -> Result<()> 
     match resumed {
         Resumed::Prepared(lease) => lease.commit(report(call.effect, ending)).await.map(drop),
         Resumed::Call(_) if ending.outcome == Outcome::Pending => Ok(()),
-        Resumed::Call(open) => open.close(ending.outcome).await,
+        Resumed::Call(open) => open.close_with_output(ending.outcome, &ending.output).await,
         Resumed::Over => Ok(()),
         Resumed::Unknown => session.record_gap(GapReason::MissedStart).await,
     }

@@ -39,6 +39,12 @@ pub enum Error {
     /// A session's folder can't be found.
     #[error("the workspace can't be opened: {0}")]
     Workspace(io::Error),
+    /// Commits were asked for outside Git.
+    #[error("the workspace is not in a Git repository, so it has no commits")]
+    NotInGit,
+    /// A revision is neither a commit nor a range.
+    #[error("{0} names no commit of this repository")]
+    UnknownRevision(Name),
     /// The store failed.
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -74,7 +80,7 @@ impl Error {
         match self {
             Self::Denied(denial) => format!("denied: {}", denial.kind),
             Self::Failed(failure) => format!("the operation ended as {}", failure.operation.outcome),
-            Self::Invalid(_) => "invalid request".into(),
+            Self::Invalid(_) | Self::UnknownRevision(_) => "invalid request".into(),
             Self::UnknownSession(_) | Self::Ambiguous(_) => "no one session matches".into(),
             Self::Path { source, .. } => source.to_string(),
             _ => self.to_string(),
@@ -85,6 +91,8 @@ impl Error {
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {
             Self::UnknownSession(_) => "`whodid sessions --all` lists the sessions",
+            Self::NotInGit => "`whodid changes` shows what a session changed, in any folder",
+            Self::UnknownRevision(_) => "give a hash, a branch, a tag, or a range A..B",
             Self::Ambiguous(_) => "give more of the id",
             Self::Store(StoreError::Full) => {
                 "free some disk space; `whodid gc` reclaims what the store no longer needs"

@@ -21,6 +21,8 @@ pub(crate) struct Core {
     store: Option<Store>,
     pub provider: Arc<dyn Provider>,
     pub probe: Arc<dyn ChangeProbe>,
+    #[cfg(feature = "git")]
+    pub git: Arc<dyn whodid_workspace::Git>,
     clock: Arc<dyn Clock>,
     pub config: Config,
     pub registry: Registry,
@@ -55,6 +57,8 @@ pub struct Builder {
     options: Options,
     provider: Option<Arc<dyn Provider>>,
     probe: Option<Arc<dyn ChangeProbe>>,
+    #[cfg(feature = "git")]
+    git: Arc<dyn whodid_workspace::Git>,
     clock: Arc<dyn Clock>,
     routes: Vec<RouteSpec>,
     granted: Vec<PathBuf>,
@@ -76,6 +80,8 @@ impl Ledger {
             options: Options::default(),
             provider: None,
             probe: None,
+            #[cfg(feature = "git")]
+            git: wiring::git(),
             clock: Arc::new(wiring::SystemClock),
             routes: Vec::new(),
             granted: Vec::new(),
@@ -170,6 +176,12 @@ impl Builder {
         Self { probe: Some(probe), ..self }
     }
 
+    /// Reads repositories through `git` instead of from the local filesystem.
+    #[cfg(feature = "git")]
+    pub fn git(self, git: Arc<dyn whodid_workspace::Git>) -> Self {
+        Self { git, ..self }
+    }
+
     /// Takes times from `clock`.
     pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }
@@ -209,8 +221,19 @@ impl Builder {
     }
 
     fn open_core(self) -> Result<Core> {
-        let Self { folder, config, mut options, provider, probe, clock, routes, granted, upkeep, progress } =
-            self;
+        let Self {
+            folder,
+            config,
+            mut options,
+            provider,
+            probe,
+            clock,
+            routes,
+            granted,
+            upkeep,
+            progress,
+            ..
+        } = self;
         let mut registry = Registry::default();
         routes.into_iter().try_for_each(|route| registry.register(route))?;
         let mut names = foldhash::HashSet::default();
@@ -233,6 +256,8 @@ impl Builder {
             probe: probe.unwrap_or_else(|| wiring::probe(store.folder())),
             store: Some(store),
             provider,
+            #[cfg(feature = "git")]
+            git: self.git,
             clock,
             config,
             registry,

@@ -28,6 +28,8 @@ mod audit;
 mod care;
 mod change;
 mod clock;
+#[cfg(feature = "git")]
+mod commits;
 mod config;
 mod error;
 mod gaps;
@@ -46,6 +48,8 @@ mod wiring;
 pub use care::{Backup, Rebuilt};
 pub use change::{Change, Expected};
 pub use clock::Clock;
+#[cfg(feature = "git")]
+pub use commits::*;
 pub use config::{Config, ConfigError};
 pub use error::{Budget, Denial, Error, Failure, Invalid, Result};
 pub use gaps::GapNote;
@@ -83,6 +87,8 @@ pub mod projector {
 
 /// What a host implements to put the ledger on another filesystem or disk.
 pub mod port {
+    #[cfg(feature = "git")]
+    pub use whodid_events::{Commit, CommitPath, FolderTag, GitId, Worktree};
     pub use whodid_store::{Access, BackendError, Disk, OsDisk, StorageBackend};
     pub use whodid_workspace::{
         Action, Effect, Fault, Leaf, LocalProvider, Manifest, Permit, Provider, ReadLimits, Reading,
@@ -91,4 +97,6 @@ pub mod port {
     pub use whodid_workspace::{
         BaselineId, ChangeProbe, Comparison, Depth, Difference, Glimpse, LocalProbe, Purge, ScanBudget, Watch,
     };
+    #[cfg(feature = "git")]
+    pub use whodid_workspace::{Git, GitHistory, LocalGit};
 }

@@ -76,6 +76,11 @@ limits! {
     /// How long each scan of a guarded run may take. The first one reads every file.
     #[serde(deserialize_with = "duration")]
     guard_time: Duration = Duration::from_secs(10 * 60);
+    /// The newest commits that are searched for links, so that a huge history stays quick.
+    commits_searched: u64 = 100_000;
+    /// Links that one commit lists, since any number of sessions may share a path with it. Direct
+    /// links are always listed.
+    links_per_commit: u64 = 20;
     /// Rows in a page, unless the caller asks for another number.
     page_rows: u64 = 200;
     /// The most rows in a page.

@@ -22,6 +22,11 @@ pub(crate) fn probe(store: &std::path::Path) -> Arc<dyn ChangeProbe> {
     Arc::new(LocalProbe::new(store.join("audits")))
 }
 
+#[cfg(feature = "git")]
+pub(crate) fn git() -> Arc<dyn whodid_workspace::Git> {
+    Arc::new(whodid_workspace::LocalGit)
+}
+
 pub(crate) fn home() -> Option<PathBuf> {
     etcetera::home_dir().ok()
 }

@@ -275,6 +275,8 @@ pub struct CallOpened {
     pub summary: Summary,
     /// When the call counts as interrupted if nothing else has ended it.
     pub deadline: Time,
+    /// Whether its command can create a commit, and where.
+    pub commits: Option<CommitIntent>,
 }
 
 /// An opaque call ended.
@@ -284,6 +286,15 @@ pub struct CallClosed {
     pub call: Position,
     /// How it ended. This says nothing of which files changed.
     pub outcome: Outcome,
+    /// The new commits that its output named.
+    pub announced: Vec<Announced>,
+}
+
+impl CallClosed {
+    /// The end of a call whose output was not seen.
+    pub fn new(call: Position, outcome: Outcome) -> Self {
+        Self { call, outcome, announced: Vec::new() }
+    }
 }
 
 /// A resource was compared with the disk for one session's view. It names no writer.

@@ -4,6 +4,7 @@
 
 mod assessment;
 mod audit;
+mod commit;
 mod event;
 pub mod exposure;
 pub mod frame;
@@ -19,6 +20,7 @@ mod word;
 
 pub use assessment::*;
 pub use audit::*;
+pub use commit::*;
 pub use event::*;
 pub use id::*;
 pub use path::*;

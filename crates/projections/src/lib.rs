@@ -2,6 +2,7 @@
 //!
 //! This crate knows nothing of redb, files or clocks, and no projector reads another's state.
 
+pub mod commits;
 pub mod fold;
 pub mod text;
 pub mod views;

@@ -2,6 +2,7 @@
 
 mod clock;
 mod provider;
+mod shell;
 mod world;
 
 pub use clock::ManualClock;

@@ -10,7 +10,7 @@ mod provider;
 
 pub use async_trait::async_trait;
 #[cfg(feature = "git")]
-pub use git::open_repository;
+pub use git::{Git, GitHistory, LocalGit, open_repository};
 pub use local::{LocalProbe, LocalProvider};
 pub use probe::*;
 pub use provider::*;

@@ -94,13 +94,26 @@ impl OpenCall {
     /// opened. A second word changes nothing.
     #[tracing::instrument(level = "debug", skip_all, fields(call = self.call.0))]
     pub async fn close(self, outcome: Outcome) -> Result<()> {
+        self.close_with_output(outcome, "").await
+    }
+
+    /// Like [`close`](Self::close), for a call that printed `output`. Of that, only the hashes of
+    /// the commits that it announces are kept.
+    pub async fn close_with_output(self, outcome: Outcome, output: &str) -> Result<()> {
         let (call, outcome) =
             (self.call, if outcome == Outcome::Pending { Outcome::Interrupted } else { outcome });
-        self.session.run(move |core, session| core.close_call(session, call, outcome)).await
+        let closed = CallClosed { call, outcome, announced: Announced::in_output(output) };
+        self.session.run(move |core, session| core.close_call(session, closed)).await
     }
 }
 
 impl Core {
+    /// Without a shell parser, only a call's output can tell of a commit.
+    #[cfg(not(feature = "git"))]
+    pub fn commit_intent(&self, _: &SessionFacts, _: Option<&Path>, _: &str) -> Option<CommitIntent> {
+        None
+    }
+
     /// Also returns whether this is the call's first delivery.
     fn open_call(&self, grant: &Grant, context: &Context, call: &Call) -> Result<(Position, bool)> {
         grant.check(context, call.key.as_ref(), &[])?;
@@ -113,6 +126,7 @@ impl Core {
             tool: call.tool.clone(),
             summary: Summary::new(&call.command),
             deadline: now + self.limits().lease_deadline,
+            commits: self.commit_intent(&grant.session, call.folder.as_deref(), &call.command),
         });
         self.write(|transaction| {
             if let Some(used) = grant.check_fresh(transaction, request, now)? {
@@ -123,13 +137,14 @@ impl Core {
         })
     }
 
-    pub(super) fn close_call(&self, session: &SessionFacts, call: Position, outcome: Outcome) -> Result<()> {
+    pub(super) fn close_call(&self, session: &SessionFacts, closed: CallClosed) -> Result<()> {
+        let call = closed.call;
         if !self.read(|snapshot| is_open(snapshot, session, call))? {
             return Ok(());
         }
         let comparison = self.compare_since(session, call, self.hook_budget());
         let audit = self.audit(session, call, &comparison)?;
-        self.end_call(session, CallClosed { call, outcome }, vec![audit.into()]).map(drop)
+        self.end_call(session, closed, vec![audit.into()]).map(drop)
     }
 
     /// Appends the end of a call, after what was found out about it, and lets its baseline go.

@@ -49,7 +49,7 @@ impl Core {
         let settled = settled.and_then(|session| match (session, open.work) {
             (None, _) => Ok(()),
             (Some(session), Work::Call { .. }) => {
-                self.close_call(&session, open.position, Outcome::Interrupted)
+                self.close_call(&session, CallClosed::new(open.position, Outcome::Interrupted))
             }
             (Some(session), Work::Operation(_)) => {
                 self.settle(&session, open.position, Word::None, Claims::default()).map(drop)

@@ -1,6 +1,7 @@
 //! The library, used as a host uses it.
 mod audits;
 mod blame;
+mod commits;
 mod shared_files;
 mod subscription;
 mod undo;

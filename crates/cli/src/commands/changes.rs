@@ -29,7 +29,7 @@ impl Changes {
         let session = match self.which.find_if_any(&ledger).await {
             Ok(Some(session)) => session,
             Err(Error::Ambiguous(ids)) if self.which.session.is_none() => {
-                return super::sessions::list_at_work(&ledger, &ids, self.format).await;
+                return super::sessions::list_at_work(&ledger, &ids, "changes", self.format).await;
             }
             _ => self.which.find(&ledger).await?,
         };

@@ -2,6 +2,7 @@
 
 mod backup;
 mod changes;
+mod commits;
 mod diff;
 mod doctor;
 mod forget;
@@ -41,6 +42,7 @@ pub enum Command {
     Log(log::Log),
     Sessions(sessions::Sessions),
     Diff(diff::Diff),
+    Commits(commits::Commits),
     Init(init::Init),
     Doctor(doctor::Doctor),
     Pause(pause::Pause),
@@ -72,6 +74,7 @@ impl Command {
             Self::Log(command) => command.run().await,
             Self::Sessions(command) => command.run().await,
             Self::Diff(command) => command.run().await,
+            Self::Commits(command) => command.run().await,
             Self::Init(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Pause(command) => command.run(),

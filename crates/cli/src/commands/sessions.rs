@@ -42,7 +42,7 @@ impl Sessions {
 }
 
 /// Lists the roots that are at work, where a command can't tell which one is meant.
-pub async fn list_at_work(ledger: &Ledger, ids: &[SessionId], format: Format) -> Result {
+pub async fn list_at_work(ledger: &Ledger, ids: &[SessionId], command: &str, format: Format) -> Result {
     let mut at_work = whodid::Sessions { sessions: Vec::new(), next: None };
     for id in ids {
         at_work.sessions.extend(ledger.session(id).await?.lineage().await?);
@@ -50,7 +50,7 @@ pub async fn list_at_work(ledger: &Ledger, ids: &[SessionId], format: Format) ->
     format.print(&at_work, |out, at_work| {
         writeln!(
             out,
-            "{} are at work here. Pick one with `whodid changes SESSION`.\n",
+            "{} are at work here. Pick one with `whodid {command} SESSION`.\n",
             counted(ids.len(), "session")
         )?;
         write_rows(out, &at_work.sessions, ledger.now())

@@ -92,6 +92,18 @@ impl Lineage {
         Ok(None)
     }
 
+    /// The session with this id, or else the only one whose id is this after its `agent:`.
+    pub fn known_as(&self, id: &SessionId) -> Result<Option<SessionRow>> {
+        if !id.is_valid() {
+            return Ok(None);
+        }
+        let rows = self.names.scan(Span::prefix((id.as_str().to_owned(),)), Order::Ascending)?;
+        match rows.take(2).collect::<Result<Vec<_>>>()?[..] {
+            [((_, no), _)] => self.session(no),
+            _ => self.named(id),
+        }
+    }
+
     /// The sessions whose id begins with `prefix`, with or without its `agent:`, and whether
     /// `prefix` is all of it. A session may come twice.
     pub fn starting_with(&self, prefix: &str) -> Result<impl Iterator<Item = Result<(SessionNo, bool)>>> {

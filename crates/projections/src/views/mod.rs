@@ -1,6 +1,7 @@
 //! The built-in projectors, one to a file.
 
 mod calls;
+mod committable;
 mod conflict;
 mod evidence;
 mod gate;
@@ -9,6 +10,7 @@ mod lineage;
 mod net;
 
 pub use calls::*;
+pub use committable::*;
 pub use conflict::*;
 pub use evidence::*;
 pub use gate::*;

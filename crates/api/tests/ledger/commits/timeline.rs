@@ -1,0 +1,77 @@
+//! The timeline, and what relates to what.
+
+use super::*;
+
+#[tokio::test]
+async fn direct_links_replace_same_path_neighbours() {
+    let world = repository().await;
+    let a = world.start("a").await;
+    let edit = write(&world, &a, "w", "base", "changed\n").await.id;
+    let timeline = a.timeline(Page::first()).await.unwrap();
+    assert_eq!((subjects(&timeline.commits), timeline.neighbours), (vec!["base"], true));
+    assert_eq!(grades(&of(&a).await.commits[0]), ["a file-context none"]);
+    let related = a.related(Selected::Call(edit)).await.unwrap();
+    assert_eq!((related.commits, related.neighbours), (vec![at(&world, "HEAD").await.hash], true));
+
+    world.run_call(&a, "call", "git commit -am own").await;
+    pass(&world, 86_400);
+    world.sh("echo later > base && git commit -qam later");
+    let timeline = a.timeline(Page::first()).await.unwrap();
+    assert_eq!((subjects(&timeline.commits), timeline.neighbours), (vec!["own"], false));
+    assert_eq!(subjects(&of(&a).await.commits), ["own"]);
+    assert_eq!(a.related(Selected::Call(edit)).await.unwrap().commits, [at(&world, "HEAD^").await.hash]);
+}
+
+#[tokio::test]
+async fn a_commit_relates_to_its_call_and_its_linked_edits() {
+    let world = repository().await;
+    let a = world.start("a").await;
+    for (round, paths) in [("1", ["f", "g"]), ("2", ["f", "h"])] {
+        for path in paths {
+            write(&world, &a, &format!("{path}{round}"), path, round).await;
+        }
+        world.run_call(&a, round, &format!("git add . && git commit -m {round}")).await;
+        pass(&world, 5);
+    }
+    world.run_call(&a, "ls", "ls").await;
+    let Timeline { entries, commits, .. } = a.timeline(Page::first()).await.unwrap();
+    assert_eq!(subjects(&commits), ["1", "2"]);
+    let positions: Vec<_> = entries.iter().map(|entry| entry.position).collect();
+    let [f1, g1, call1, f2, _, call2, ls] = positions[..] else { panic!("{entries:?}") };
+    let [one, two] = [0, 1].map(|index| commits[index].hash.clone());
+    for (selected, hashes, calls, paths) in [
+        (Selected::Commit(one.clone()), vec![&one], vec![f1, g1, call1], vec!["f", "g"]),
+        (Selected::Call(call1), vec![&one], vec![f1, g1, call1], vec!["f", "g"]),
+        (Selected::Call(f2), vec![&two], vec![f2, call2], vec!["f"]),
+        (Selected::Path(LogicalPath::unquote("f")), vec![&one, &two], vec![f1, call1, f2, call2], vec!["f"]),
+        (Selected::Call(ls), vec![], vec![], vec![]),
+    ] {
+        let related = a.related(selected.clone()).await.unwrap();
+        assert_eq!((Vec::from_iter(&related.commits), related.calls), (hashes, calls), "{selected:?}");
+        assert_eq!(related.paths, paths, "{selected:?}");
+    }
+}
+
+#[tokio::test]
+async fn entries_stand_where_they_began_and_page() {
+    let world = repository().await;
+    let (a, other) = (world.start("a").await, world.start("other").await);
+    let slow = world.prepare(&a, Change::new().write("slow", "1")).await;
+    pass(&world, 1);
+    world.run_call(&a, "call", "git commit --allow-empty -m x").await;
+    write(&world, &other, "w", "theirs", "1").await;
+    world.put("slow", "1");
+    slow.commit(Report::done()).await.unwrap();
+    write(&world, &a, "w", "last", "1").await;
+
+    let page = Page::first().rows(2);
+    let first = a.timeline(page).await.unwrap();
+    assert_eq!(
+        Vec::from_iter(first.entries.iter().map(|entry| entry.kind)),
+        [EntryKind::Edit, EntryKind::Call]
+    );
+    let second = a.timeline(page.next(first.next).unwrap()).await.unwrap();
+    assert_eq!((second.entries.len(), second.next), (1, None));
+    assert_eq!(second.entries[0].paths, ["last"]);
+    assert_eq!((first.commits.len(), second.commits.len()), (1, 0));
+}
