@@ -25,13 +25,18 @@ impl Tree {
     /// The same, committed to Git.
     pub fn repository(files: usize) -> Self {
         let tree = Self::plain(files);
-        git(&tree.work(), &["init", "-q"]);
-        git(&tree.work(), &["-c", "core.bigFileThreshold=1", "add", "-A"]);
-        git(&tree.work(), &["-c", "gc.auto=0", "commit", "-qm", "start"]);
+        tree.commit();
+        tree
+    }
+
+    /// Makes the workspace a repository with one commit.
+    pub fn commit(&self) {
+        git(&self.work(), &["init", "-q"]);
+        git(&self.work(), &["-c", "core.bigFileThreshold=1", "add", "-A"]);
+        git(&self.work(), &["-c", "gc.auto=0", "commit", "-qm", "start"]);
         // Git hashes again every file that is as new as its index, so let the index be newer.
         std::thread::sleep(std::time::Duration::from_millis(1100));
-        git(&tree.work(), &["update-index", "--refresh", "--force-write-index"]);
-        tree
+        git(&self.work(), &["update-index", "--refresh", "--force-write-index"]);
     }
 
     pub fn top(&self) -> &Path {

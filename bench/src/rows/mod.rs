@@ -1,6 +1,7 @@
 //! One module for each group of rows.
 
 mod apply;
+mod audit;
 mod commits;
 mod crowd;
 mod delete;
@@ -11,6 +12,8 @@ pub mod reading;
 /// The groups, by the names that pick them on the command line.
 pub const GROUPS: &[(&str, fn())] = &[
     ("edit", edit::run),
+    ("audit", audit::run),
+    ("audit-real", audit::on_cargo_sources),
     ("apply", apply::run),
     ("delete", delete::run),
     ("crowd", crowd::run),

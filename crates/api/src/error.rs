@@ -268,6 +268,12 @@ pub enum Invalid {
     /// A path has no lines to blame, for the reason given.
     #[error("{} has no lines to blame: {}", .0.shown_at(Boundary::Error), .1)]
     NoLines(LogicalPath, &'static str),
+    /// A guard's pattern is no glob.
+    #[error("{0} is not a glob: {1}")]
+    Glob(Name, Name),
+    /// A label has no key.
+    #[error("a label must have the form KEY=VALUE")]
+    Label,
     /// A page asks for too many rows or none.
     #[error("a page holds 1 to {0} rows")]
     PageSize(u64),

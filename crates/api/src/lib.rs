@@ -34,8 +34,10 @@ mod config;
 mod error;
 mod gaps;
 mod gate;
+mod guard;
 mod ledger;
 mod limits;
+mod provenance;
 mod query;
 mod replay;
 mod retention;
@@ -54,8 +56,10 @@ pub use config::{Config, ConfigError};
 pub use error::{Budget, Denial, Error, Failure, Invalid, Result};
 pub use gaps::GapNote;
 pub use gate::{Call, Context, OpenCall, Prepared, Report, Resumed};
+pub use guard::{Ending, Guard, GuardedRun, Outside, Preflight, RunVerdict, Validation};
 pub use ledger::{Builder, Ledger, Upkeep};
 pub use limits::Limits;
+pub use provenance::{Label, Labels, Provenance};
 pub use query::*;
 pub use replay::{Replay, ReplayFilter, Step, ViewChange};
 pub use retention::Collected;
@@ -70,7 +74,7 @@ pub use whodid_events::{
     Route, RouteClass, RouteError, RouteSpec, SessionId, SessionState, Summary, Time, Verb, exposed,
     exposure, plain_facts, words,
 };
-pub use whodid_events::{SeenPath, UnseenKind, Verdict};
+pub use whodid_events::{Reason, SeenPath, UnseenKind, Verdict};
 pub use whodid_store::{Error as StoreError, Finding, FindingKind, Progress, Salvaged, Verification};
 pub use wiring::{Places, workspace_of};
 
@@ -95,7 +99,8 @@ pub mod port {
         Resolved, Rest, Stamp, Stopped, async_trait,
     };
     pub use whodid_workspace::{
-        BaselineId, ChangeProbe, Comparison, Depth, Difference, Glimpse, LocalProbe, Purge, ScanBudget, Watch,
+        BaselineId, ChangeProbe, Checkout, Comparison, Depth, Difference, Glimpse, LocalProbe, Pick, Purge,
+        Region, ScanBudget, Watch,
     };
     #[cfg(feature = "git")]
     pub use whodid_workspace::{Git, GitHistory, LocalGit};

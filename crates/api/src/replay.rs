@@ -210,7 +210,9 @@ impl Views {
     fn session_facts(&self, scope: SessionNo, record: &Record) -> Result<Vec<Fact>> {
         let (session, root) = (self.lineage.session(record.session)?, self.lineage.root(record.root)?);
         let call = match &record.event {
-            Event::CallClosed(CallClosed { call, .. }) | Event::Audited(Audited { call, .. }) => *call,
+            Event::CallClosed(CallClosed { call, .. })
+            | Event::Audited(Audited { call, .. })
+            | Event::Judged(Judged { call, .. }) => *call,
             _ => record.position,
         };
         let call = self.calls.call(call)?;

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use std::{io, time::Duration};
-use whodid_events::{CanonicalPath, Digest, Kind, Position, RootNo, State, UnseenKind};
+use whodid_events::{CanonicalPath, Digest, Kind, Name, Position, RootNo, State, UnseenKind};
 
 /// Compares folders with their earlier state. Baselines outlive the process that took them.
 ///
@@ -27,6 +27,16 @@ pub trait ChangeProbe: Send + Sync + 'static {
         budget: ScanBudget,
     ) -> io::Result<Comparison>;
 
+    /// Reads the Git state of the worktree at `top`. A probe that can't passes no guarded run there.
+    async fn checkout(&self, _top: &CanonicalPath) -> io::Result<Box<dyn Checkout>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The hash of the commit that is checked out at `top`.
+    async fn head(&self, _top: &CanonicalPath) -> Option<Name> {
+        None
+    }
+
     /// Lets a baseline go.
     async fn release(&self, baseline: BaselineId) -> io::Result<()>;
 
@@ -35,6 +45,27 @@ pub trait ChangeProbe: Send + Sync + 'static {
 
     /// Removes what no baseline needs.
     async fn purge(&self, purge: Purge) -> io::Result<()>;
+}
+
+/// A worktree's HEAD, index and stash at one moment. Its methods may block.
+pub trait Checkout: Send + Sync {
+    /// The folders that hold its config and its hooks.
+    fn settings(&self) -> Vec<(CanonicalPath, Depth)>;
+
+    /// What is staged, modified or untracked in `region`, whose files and links are `present`.
+    fn uncommitted(&self, region: &dyn Region, present: &[CanonicalPath]) -> io::Result<Vec<CanonicalPath>>;
+
+    /// The paths that have since been staged, committed, stashed, or changed by a move of HEAD.
+    fn changed_since(&self) -> io::Result<Vec<CanonicalPath>>;
+}
+
+/// Some of the paths of a workspace.
+pub trait Region {
+    /// Whether `path` is one of them.
+    fn contains(&self, path: &CanonicalPath) -> bool;
+
+    /// Whether any may lie in `folder`.
+    fn reaches(&self, folder: &CanonicalPath) -> bool;
 }
 
 /// Picks paths.

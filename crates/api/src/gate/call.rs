@@ -16,7 +16,7 @@ pub struct Call {
     tool: Name,
     command: std::sync::Arc<str>,
     key: Option<Key>,
-    folder: Option<PathBuf>,
+    pub(crate) folder: Option<PathBuf>,
 }
 
 impl Call {
@@ -112,6 +112,19 @@ impl Core {
     #[cfg(not(feature = "git"))]
     pub fn commit_intent(&self, _: &SessionFacts, _: Option<&Path>, _: &str) -> Option<CommitIntent> {
         None
+    }
+
+    /// Opens a shell call whose baseline the caller takes.
+    pub fn open_run(&self, session: &std::sync::Arc<SessionFacts>, call: &Call) -> Result<Position> {
+        let grant =
+            self.grant(session, (Route::SHELL, RouteClass::Opaque), "guard".into(), call.key.clone())?;
+        let context = self.issue(grant)?;
+        let grant = self.contexts.find(&context)?;
+        match self.recording_denial(&grant, self.open_call(&grant, &context, call))? {
+            (position, true) => Ok(position),
+            // A run can't be judged against an earlier run's baseline.
+            (_, false) => Err(DenialKind::KeyReused.into()),
+        }
     }
 
     /// Also returns whether this is the call's first delivery.

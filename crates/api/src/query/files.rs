@@ -24,6 +24,8 @@ exposed! {
         pub files: Vec<FileRow>,
         /// On the first page, the first calls whose effects are not known.
         pub unknown: Vec<UnknownCall>,
+        /// The verdict of the session's latest guarded run, if it made one.
+        pub run: Option<crate::RunVerdict>,
         /// How much is known.
         pub coverage: Coverage,
         /// The cursor of the next page of files.
@@ -141,6 +143,7 @@ impl Scope<'_> {
             notices,
             files: files.collect::<Result<_>>()?,
             unknown,
+            run: self.snapshot.view::<Calls>()?.verdict(self.session.no)?.map(Into::into),
             coverage: self.coverage()?,
             next,
             next_unknown,

@@ -2,6 +2,7 @@
 mod audits;
 mod blame;
 mod commits;
+mod guard;
 mod shared_files;
 mod subscription;
 mod undo;

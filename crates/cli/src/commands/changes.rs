@@ -75,6 +75,10 @@ fn write_text(
     let active = lineage.iter().map(|session| session.active).max().unwrap_or(now);
     let (name, mode) = (paint(STRONG, short(&changed.session)), output::mode(changed.mode));
     writeln!(out, "{name} · {mode} · {} · {}", counted(lineage.len(), "session"), output::ago(now, active))?;
+    if let Some(run) = &changed.run {
+        writeln!(out, "{}", super::run::headline(run.verdict, run.reason))?;
+        run.paths.iter().try_for_each(|path| writeln!(out, "  {path}"))?;
+    }
     for caveat in caveats(changed) {
         writeln!(out, "{}", paint(UNSURE, format_args!("! {caveat}")))?;
     }

@@ -13,6 +13,7 @@ mod log;
 mod pause;
 mod rebuild;
 mod replay;
+mod run;
 mod sessions;
 mod uninstall;
 mod verify;
@@ -53,6 +54,7 @@ pub enum Command {
     Rebuild(rebuild::Rebuild),
     Verify(verify::Verify),
     Backup(backup::Backup),
+    Run(run::Run),
     Gc(gc::Gc),
     Forget(forget::Forget),
 }
@@ -85,6 +87,7 @@ impl Command {
             Self::Rebuild(command) => command.run().await,
             Self::Verify(command) => command.run().await,
             Self::Backup(command) => command.run().await,
+            Self::Run(command) => command.run().await,
             Self::Gc(command) => command.run().await,
             Self::Forget(command) => command.run().await,
         }

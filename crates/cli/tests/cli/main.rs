@@ -1,5 +1,7 @@
 //! The `whodid` binary, run as a user runs it.
 
+mod audits;
 mod commits;
 mod reports;
+mod run;
 mod terminal;

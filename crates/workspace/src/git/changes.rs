@@ -16,7 +16,9 @@ pub fn of_commits(
     repository: gix::Repository,
     commits: &[&Commit],
 ) -> io::Result<Vec<Option<Vec<CommitPath>>>> {
-    in_parallel(repository, commits, |repository, buffers, commit| Ok(changes(repository, buffers, commit)))
+    in_parallel(repository, commits, |repository, buffers, commit| {
+        Ok(changes(repository, buffers, commit.parent.as_ref(), &commit.tree))
+    })
 }
 
 pub fn digests(repository: gix::Repository, blobs: &[GitId], limit: u64) -> io::Result<Vec<Vec<Digest>>> {
@@ -33,23 +35,28 @@ pub fn digests(repository: gix::Repository, blobs: &[GitId], limit: u64) -> io::
 }
 
 #[derive(Default)]
-struct Buffers {
+pub struct Buffers {
     before: Vec<u8>,
     after: Vec<u8>,
     state: State,
 }
 
-fn changes(repository: &gix::Repository, buffers: &mut Buffers, commit: &Commit) -> Option<Vec<CommitPath>> {
+/// How `tree` differs from the commit `parent`; `None` if an object is missing.
+pub fn changes(
+    repository: &gix::Repository,
+    buffers: &mut Buffers,
+    parent: Option<&GitId>,
+    tree: &GitId,
+) -> Option<Vec<CommitPath>> {
     let (objects, Buffers { before, after, state }) = (&repository.objects, buffers);
-    let before = match &commit.parent {
+    let before = match parent {
         Some(parent) => {
             let tree = objects.find_commit_iter(theirs(parent), before).ok()?.tree_id().ok()?;
             objects.find_tree_iter(&tree, before).ok()?
         }
         None => TreeRefIter::from_bytes(&[], repository.object_hash()),
     };
-    let (after, mut recorder) =
-        (objects.find_tree_iter(theirs(&commit.tree), after).ok()?, Recorder::default());
+    let (after, mut recorder) = (objects.find_tree_iter(theirs(tree), after).ok()?, Recorder::default());
     gix::diff::tree(before, after, state, objects, &mut recorder).ok()?;
     let paths = recorder.records.into_iter().filter_map(|change| {
         let (mode, path, blob) = match change {

@@ -1,11 +1,14 @@
 //! Git repositories, read through gix.
 
 mod changes;
+mod checkout;
 mod history;
 mod open;
 mod port;
 mod reflog;
+mod uncommitted;
 
+pub use checkout::LocalCheckout;
 pub use open::open_repository;
 pub use port::*;
 

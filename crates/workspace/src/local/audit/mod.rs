@@ -15,7 +15,7 @@ use shelf::{Head, Overrun, Shelf, Snapshot};
 use std::time::{Duration, SystemTime};
 use std::{io, path::PathBuf, sync::OnceLock};
 use tree::{Node, Pack};
-use whodid_events::{CanonicalPath, Kind, UnseenKind};
+use whodid_events::{CanonicalPath, Kind, Name, UnseenKind};
 
 /// More threads only contend for the kernel's locks.
 const MAX_THREADS: usize = 8;
@@ -175,6 +175,16 @@ impl ChangeProbe for LocalProbe {
             }
         }
         Ok(found.in_order())
+    }
+
+    #[cfg(feature = "git")]
+    async fn checkout(&self, top: &CanonicalPath) -> io::Result<Box<dyn Checkout>> {
+        Ok(Box::new(crate::git::LocalCheckout::read(top)?))
+    }
+
+    #[cfg(feature = "git")]
+    async fn head(&self, top: &CanonicalPath) -> Option<Name> {
+        Some(Name::new(&open_repository(top.as_path()).ok()?.head_id().ok()?.to_string()))
     }
 
     async fn release(&self, id: BaselineId) -> io::Result<()> {

@@ -81,7 +81,8 @@ impl Shelf {
 
     /// When a baseline was saved, by the clock that stamps files, in nanoseconds.
     pub fn saved_at(&self, id: BaselineId) -> io::Result<i64> {
-        Ok(super::tree::Version::of(&rustix::fs::stat(self.0.join(call_name(id)))?).changed)
+        let saved = fs::metadata(self.0.join(call_name(id)))?.modified()?;
+        Ok(saved.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as i64)
     }
 
     pub fn set_baseline(&self, id: BaselineId, baseline: &Baseline) -> io::Result<()> {
@@ -117,7 +118,9 @@ impl Shelf {
                 for (_, snapshot) in &mut baseline {
                     *snapshot = snapshot.and_then(|old| self.repack(old).map_err(|_| UnseenKind::NoBaseline));
                 }
+                let saved = fs::metadata(self.0.join(call_name(id)))?.modified()?;
                 self.set_baseline(id, &baseline)?;
+                self.open(&call_name(id), false)?.set_modified(saved)?;
             }
             kept.extend(baseline.iter().filter_map(|(_, snapshot)| Some(pack_name(snapshot.ok()?.pack))));
             kept.insert(call_name(id));

@@ -1,0 +1,83 @@
+//! Audits: one shell call's hooks, and a guarded run, as whole processes.
+
+use crate::binary::{changes, hook, output, whodid};
+use crate::shadow_git::ShadowGit;
+use crate::table::{self, Target};
+use crate::timing::{interleaved, settle, timed};
+use crate::tree::{self, Tree};
+use serde_json::json;
+use std::process::{Command, Stdio};
+use std::{fs, time::Duration};
+use whodid_testkit::git;
+
+const ROUNDS: usize = 15;
+
+pub fn run() {
+    let tree = Tree::repository(100_000);
+    let (call, run) = (shell_call(&tree), guarded_run(&tree));
+    table::row(
+        "one shell call, both hooks with audit; 100,000 files",
+        "shadow Git",
+        call,
+        Target::Faster(1.6),
+    );
+    table::row(
+        "guarded run of `true`, repeated; 100,000 files",
+        "`git status` twice",
+        run,
+        Target::Faster(1.5),
+    );
+}
+
+/// The same on real source: the crates that Cargo has unpacked on this machine.
+pub fn on_cargo_sources() {
+    let cargo =
+        std::env::var_os("CARGO_HOME").map_or(std::env::home_dir().unwrap().join(".cargo"), Into::into);
+    let tree = Tree::plain(1);
+    output(Command::new("cp").arg("-R").arg(cargo.join("registry/src")).arg(tree.work().join("crates")), b"");
+    tree.commit();
+    let files = git(&tree.work(), &["ls-files"]).lines().count();
+    settle();
+    let rows = [
+        ("first guarded run", "`git status` twice", [run_true(&tree), status_twice(&tree)]),
+        ("guarded run, repeated", "`git status` twice", guarded_run(&tree)),
+        ("one shell call", "shadow Git", shell_call(&tree)),
+    ];
+    for (work, baseline, times) in rows {
+        table::row(&format!("{work}; Cargo's source cache, {files} files"), baseline, times, Target::None);
+    }
+}
+
+fn shell_call(tree: &Tree) -> [Duration; 2] {
+    let shadow = ShadowGit::new(tree);
+    let write = |seed| fs::write(tree.work().join(tree::name(0)), tree::source(seed, 30)).unwrap();
+    hook(tree, "SessionStart", json!({"source": "startup"}));
+    settle();
+    let ours = |round: usize| {
+        let input = json!({"command": "make"});
+        let call = json!({"tool_name": "Bash", "tool_use_id": format!("toolu_{round}"), "tool_input": input});
+        let opening = hook(tree, "PreToolUse", call.clone());
+        write(2 * round + 1);
+        opening + hook(tree, "PostToolUse", call)
+    };
+    let times = interleaved(ROUNDS, ours, |round| shadow.around(|| write(2 * round + 2)));
+    let last = &changes(tree)["unknown"][ROUNDS - 1];
+    assert_eq!((&last["seen"], &last["audit"]), (&json!([tree::name(0)]), &json!("complete")));
+    write(0);
+    times
+}
+
+fn guarded_run(tree: &Tree) -> [Duration; 2] {
+    settle();
+    interleaved(ROUNDS, |_| run_true(tree), |_| status_twice(tree))
+}
+
+/// It succeeds only with the verdict `clean`.
+fn run_true(tree: &Tree) -> Duration {
+    let mut command = whodid(tree);
+    timed(|| output(command.args(["run", "--allow", "src/part0", "--", "true"]).stderr(Stdio::null()), b""))
+}
+
+fn status_twice(tree: &Tree) -> Duration {
+    timed(|| [(); 2].map(|()| git(&tree.work(), &["status", "--porcelain"])))
+}

@@ -1,0 +1,144 @@
+//! Before a guarded run: its baseline, and the reasons not to start it.
+
+use super::scope::{Standing, WriteScope};
+use super::{Guard, Validation};
+use crate::ledger::{Core, wait};
+use crate::session::SessionFacts;
+use crate::{Call, Error, Result, StoreError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use whodid_events::*;
+use whodid_workspace::{Checkout, Depth, Leaf, ReadLimits, Region, Resolved, ScanBudget, Watch};
+
+/// What a run is judged against.
+pub(crate) struct Watched {
+    pub call: Position,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub scope: WriteScope,
+    /// `None` where Git has no bearing on the verdict.
+    pub checkout: Option<std::io::Result<Box<dyn Checkout>>>,
+    /// What links in the scope lead to, outside the workspace.
+    pub linked: Vec<Watch>,
+}
+
+type Refusal = (Reason, Vec<CanonicalPath>);
+
+impl Core {
+    pub fn guard_budget(&self) -> ScanBudget {
+        ScanBudget {
+            entries: self.limits().guard_entries,
+            time: self.limits().guard_time,
+            ..self.hook_budget()
+        }
+    }
+
+    pub(super) fn preflight(
+        &self,
+        session: &Arc<SessionFacts>,
+        guard: &Guard,
+        call: &Call,
+    ) -> Result<Result<Watched, Validation>> {
+        let folder = session.absolute(call.folder.as_deref().unwrap_or(Path::new(".")));
+        let scope = WriteScope::new(guard, &session.folder, &|path| {
+            let found = self.resolve_for(session, &folder.join(path), Leaf::Follow)?;
+            let read = wait(self.provider.read(&found.path, ReadLimits { content: 0, hashed: 0 }));
+            Ok((found, read.is_ok_and(|read| !read.state.is_absent())))
+        })?;
+        let is_in_git = self.locate(session.folder.as_path())?.repository.is_some();
+        let call = self.open_run(session, call)?;
+        let checkout = (scope.is_limited() && is_in_git).then(|| wait(self.probe.checkout(&session.folder)));
+        let mut watched = Watched { call, folder, scope, checkout, linked: Vec::new() };
+        let refusal = if watched.scope.is_limited() && !is_in_git && !guard.no_git {
+            Some((Reason::NotGit, Vec::new()))
+        } else {
+            let present = self.take_baseline(session, &mut watched).map_err(StoreError::from)?;
+            watched.dirt(&present).filter(|_| !guard.allow_dirty)
+        };
+        let Some((reason, dirty)) = refusal else {
+            let open = Validation::new(session.id.clone(), Reason::NotValidated).event(call, 0);
+            self.write(|transaction| session.append(transaction, self.now(), open))?;
+            return Ok(Ok(watched));
+        };
+        let dirty = dirty.iter().map(|path| SeenPath(self.logical(session, path.as_path()))).collect();
+        let refusal = Validation { dirty, ..Validation::new(session.id.clone(), reason) };
+        let judged = refusal.event(call, self.limits().audit_paths);
+        self.end_call(
+            session,
+            CallClosed { call, outcome: Outcome::Denied, announced: Vec::new() },
+            vec![judged.into()],
+        )?;
+        Ok(Err(refusal))
+    }
+
+    pub(super) fn resolve_for(&self, session: &SessionFacts, path: &Path, leaf: Leaf) -> Result<Resolved> {
+        wait(self.provider.resolve(path, leaf))
+            .map_err(|source| Error::Path { path: self.logical(session, path), source })
+    }
+
+    /// Returns the files and links that are in the scope.
+    fn take_baseline(
+        &self,
+        session: &SessionFacts,
+        watched: &mut Watched,
+    ) -> std::io::Result<Vec<CanonicalPath>> {
+        let (baseline, scope) = (session.baseline(watched.call), &watched.scope);
+        let mut watches = vec![self.watch(session.folder.clone(), Depth::Thorough)];
+        for (folder, depth) in watched.checkout.iter().flatten().flat_map(|checkout| checkout.settings()) {
+            if !folder.is_within(&session.folder) && watches.iter().all(|watch| watch.path != folder) {
+                watches.push(self.watch(folder, depth));
+            }
+        }
+        wait(self.probe.watch(baseline, &watches, self.guard_budget()))?;
+        let mut present = wait(self.probe.list(baseline, &|folder| scope.reaches(folder)))?;
+        present.retain(|(path, _)| scope.contains(path));
+        let links = present.iter().filter(|(_, kind)| *kind == Kind::Symlink).map(|(link, _)| link);
+        watched.linked = self.beyond(session, watched, links);
+        if !watched.linked.is_empty() {
+            wait(self.probe.watch(baseline, &watched.linked, self.guard_budget()))?;
+        }
+        Ok(present.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// Watches for where `links` lead, unless that is watched already or may be written.
+    pub(super) fn beyond<'a>(
+        &self,
+        session: &SessionFacts,
+        watched: &Watched,
+        links: impl Iterator<Item = &'a CanonicalPath>,
+    ) -> Vec<Watch> {
+        // Nothing can be written through a link that can't be resolved.
+        let targets = links
+            .filter_map(|link| Some(wait(self.provider.resolve(link.as_path(), Leaf::Follow)).ok()?.path));
+        let mut watches: Vec<Watch> = Vec::new();
+        for target in std::collections::BTreeSet::from_iter(targets) {
+            let others = watched.linked.iter().chain(&watches).map(|watch| &watch.path);
+            let is_covered = [&session.folder, &self.own_storage]
+                .into_iter()
+                .chain(others)
+                .any(|folder| target.is_within(folder));
+            if !is_covered && watched.scope.standing(&target) == Standing::Outside {
+                let mut watch = self.watch(target, Depth::Stat);
+                watch.except.push(session.folder.clone());
+                watches.push(watch);
+            }
+        }
+        watches
+    }
+}
+
+impl Watched {
+    fn dirt(&self, present: &[CanonicalPath]) -> Option<Refusal> {
+        let found = self
+            .checkout
+            .as_ref()?
+            .as_ref()
+            .ok()
+            .and_then(|checkout| checkout.uncommitted(&self.scope, present).ok());
+        let Some(mut dirty) = found else { return Some((Reason::GitUnreadable, Vec::new())) };
+        dirty.retain(|path| !self.scope.is_output(path));
+        dirty.sort_unstable();
+        dirty.dedup();
+        (!dirty.is_empty()).then_some((Reason::DirtyScope, dirty))
+    }
+}

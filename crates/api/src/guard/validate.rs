@@ -1,0 +1,114 @@
+//! After a guarded run: gathers all that changed, from the files, from Git and from receipts.
+
+use super::Ending;
+use super::preflight::Watched;
+use super::verdict::{Findings, Validation, Writer};
+use crate::ledger::{Core, wait};
+use crate::session::SessionFacts;
+use crate::{NotSeen, Result, audit, query};
+use whodid_events::*;
+use whodid_projections::views::NetState;
+use whodid_workspace::{Comparison, Difference, Leaf, Region};
+
+impl Core {
+    pub(super) fn validate(
+        &self,
+        session: &SessionFacts,
+        watched: &Watched,
+        ending: &Ending,
+    ) -> Result<Validation> {
+        let (call, mut findings) = (watched.call, Findings::new());
+        let mut comparison = self.compare_since(session, call, self.guard_budget());
+        self.follow_new_links(session, watched, &mut comparison);
+        match watched.checkout.as_ref().map(|checkout| checkout.as_ref().ok()?.changed_since().ok()) {
+            Some(Some(paths)) => findings.extend(paths.into_iter().map(|path| (path, Writer::Unknown))),
+            Some(None) => comparison.unseen.push((UnseenKind::Git, None)),
+            None => {}
+        }
+        let comparison = comparison.in_order();
+        self.query(session, |view| add_writers(view, watched, &comparison.differences, &mut findings))?;
+        for path in &ending.reported {
+            let [itself, target] = [Leaf::Keep, Leaf::Follow]
+                .map(|leaf| self.resolve_for(session, &watched.folder.join(path), leaf));
+            let written_through = target.ok().filter(|target| findings.contains_key(&target.path));
+            for found in [itself?].into_iter().chain(written_through) {
+                findings.insert(found.path, Writer::Run(session.id.clone()));
+            }
+        }
+        let audit = self.audit(session, call, &comparison)?;
+        let has_gap = comparison.unseen.iter().any(|(kind, place)| match kind {
+            UnseenKind::Unreadable | UnseenKind::Ignored => {
+                !place.as_ref().is_some_and(|place| watched.scope.excuses(place))
+            }
+            kind => kind.is_gap(),
+        });
+        let name = |path: &CanonicalPath| SeenPath(self.logical(session, path.as_path()));
+        let judged = Validation::judge(session.id.clone(), &watched.scope, (findings, has_gap), name);
+        let validation = Validation { exit: ending.exit, not_seen: NotSeen::by(&audit), ..judged };
+        let judged = validation.event(call, self.limits().audit_paths);
+        if !self.end_call(
+            session,
+            CallClosed { call, outcome: ending.outcome, announced: Vec::new() },
+            vec![audit.into(), judged.clone().into()],
+        )? {
+            self.write(|transaction| session.append(transaction, self.now(), judged))?;
+        }
+        Ok(validation)
+    }
+
+    /// What a link made during the run leads to has no baseline, so its times must tell.
+    fn follow_new_links(&self, session: &SessionFacts, watched: &Watched, comparison: &mut Comparison) {
+        let links = comparison.differences.iter().filter(|difference| {
+            difference.after.is_some_and(|now| now.kind == Some(Kind::Symlink))
+                && watched.scope.contains(&difference.path)
+        });
+        let watches = self.beyond(session, watched, links.map(|link| &link.path));
+        if watches.is_empty() {
+            return;
+        }
+        match wait(self.probe.written_since(session.baseline(watched.call), &watches, self.guard_budget())) {
+            Ok(Comparison { differences, unseen }) => {
+                comparison.differences.extend(differences);
+                comparison.unseen.extend(unseen);
+            }
+            Err(_) => comparison.unseen.push((UnseenKind::NoBaseline, None)),
+        }
+    }
+}
+
+/// Adds each difference with the session whose receipts explain it, and then all that the run's own
+/// receipts name, even if it has been put back.
+fn add_writers(
+    view: &query::Scope,
+    watched: &Watched,
+    differences: &[Difference],
+    findings: &mut Findings,
+) -> Result<()> {
+    let is_needed_folder = |difference: &Difference| {
+        let is_new_folder = difference.before.is_none()
+            && difference.after.is_some_and(|now| now.kind == Some(Kind::Directory));
+        is_new_folder && watched.scope.needs(&difference.path)
+    };
+    for difference in differences.iter().filter(|difference| !is_needed_folder(difference)) {
+        let by = audit::writer(view.snapshot, watched.call, difference)?
+            .map(|no| view.names.id(no))
+            .transpose()?;
+        findings.insert(difference.path.clone(), by.map_or(Writer::Unknown, Writer::Other));
+    }
+    let net = view.snapshot.view::<NetState>()?;
+    for row in net.rows(view.session.no, None)? {
+        let row = row?;
+        let latest =
+            row.change.as_ref().map(|change| change.latest).filter(|latest| latest.position > watched.call);
+        let is_implied =
+            row.implicit || row.kind == Kind::Directory && watched.scope.needs(row.target.canonical());
+        // An interrupted operation shows that the file differs, and not who wrote it.
+        if let Some(latest) = latest.filter(|_| !is_implied)
+            && query::receipt(view.snapshot, latest)?.outcome != Outcome::Interrupted
+        {
+            let by = view.names.id(query::record(view.snapshot, latest.position)?.session)?;
+            findings.insert(row.target.canonical().clone(), Writer::Run(by));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! Where a report or an export comes from, so that those of many machines load into one table.
+
+use crate::exposure::{Boundary, Expose, Field};
+use crate::ledger::wait;
+use crate::{Invalid, Result, Session};
+use serde::Serializer;
+use std::collections::BTreeMap;
+use whodid_events::*;
+
+exposed! {
+    /// Where a report or an export comes from.
+    pub struct Provenance {
+        /// The version of the JSON's shape.
+        pub schema: u32,
+        /// Names the store, and no other.
+        pub store: Name,
+        /// Names the session among those of all stores.
+        pub run: Name,
+        /// The name of the repository's folder; `None` outside Git.
+        pub repository: Option<Name>,
+        /// The commit that was checked out when this was made.
+        pub commit: Option<Name>,
+        /// What the user added.
+        pub labels: Labels,
+    }
+}
+
+impl Provenance {
+    /// Rises when a key is removed or changes its meaning.
+    pub const SCHEMA: u32 = 1;
+}
+
+/// One `KEY=VALUE`. The user gives it in order to pass it on, so every boundary shows it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Label(String, String);
+
+/// Labels, shown as one JSON object. Of two with one key, the later counts.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Labels(BTreeMap<String, String>);
+
+impl std::str::FromStr for Label {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or(Invalid::Label)?;
+        Ok(Self(key.into(), value.into()))
+    }
+}
+
+impl FromIterator<Label> for Labels {
+    fn from_iter<I: IntoIterator<Item = Label>>(labels: I) -> Self {
+        Self(labels.into_iter().map(|Label(key, value)| (key, value)).collect())
+    }
+}
+
+impl Expose for Labels {
+    const FIELD: Field = Field::Fact;
+
+    fn expose<S: Serializer>(&self, _: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(&self.0)
+    }
+}
+
+impl Session {
+    /// The stamp for a report or an export of this session.
+    pub async fn provenance(&self, labels: impl IntoIterator<Item = Label>) -> Result<Provenance> {
+        let labels = labels.into_iter().collect();
+        self.run(move |core, session| {
+            let (store, (row, _)) =
+                core.read(|snapshot| Ok((snapshot.store_id()?, session.rows(snapshot)?)))?;
+            Ok(Provenance {
+                schema: Provenance::SCHEMA,
+                store: Name::new(&format!("{store:016x}")),
+                run: Name::new(&format!("{store:016x}-{}", session.no.0)),
+                repository: row.workspace.repository.as_ref().and_then(repository_name),
+                commit: row.workspace.repository.and_then(|_| wait(core.probe.head(&session.folder))),
+                labels,
+            })
+        })
+        .await
+    }
+}
+
+/// `app` for both `app/.git` and `app.git`.
+fn repository_name(git: &CanonicalPath) -> Option<Name> {
+    let git = git.as_path();
+    let name = if git.ends_with(".git") { git.parent()? } else { git }.file_name()?.to_string_lossy();
+    Some(Name::new(name.strip_suffix(".git").unwrap_or(&name)))
+}

@@ -1,0 +1,55 @@
+//! Runs the command as if whodid were not there: same terminal, streams, signals and exit status.
+
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
+use signal_hook::low_level::siginfo::Cause;
+use std::os::unix::process::ExitStatusExt;
+use std::{fs, io, path::PathBuf, process::Command};
+
+/// Signals that would end whodid before it has validated the run.
+const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+
+/// Returns the exit status as a shell gives it: 128 plus the number of a fatal signal.
+///
+/// From here on, the signals that are passed on no longer end this process.
+pub fn run(command: &mut Command) -> io::Result<i32> {
+    // Catching a signal that `nohup` or `&` has set to be ignored would undo that for the command.
+    let ignored = ignored_signals();
+    let caught = PASSED_ON.into_iter().filter(|signal| ignored & 1 << (signal - 1) == 0);
+    let mut signals = SignalsInfo::<WithOrigin>::new(caught.chain([SIGCHLD]))?;
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1));
+        }
+        for origin in signals.wait().filter(|origin| origin.signal != SIGCHLD) {
+            // The terminal sends Ctrl-C and Ctrl-\ to the command itself.
+            let is_typed =
+                matches!(origin.signal, SIGINT | SIGQUIT) && !matches!(origin.cause, Cause::Sent(_));
+            if let Some(signal) = Signal::from_named_raw(origin.signal).filter(|_| !is_typed) {
+                // The child is not reaped yet, so its id is still its own. It may have changed its user.
+                let _ = kill_process(Pid::from_child(&child), signal);
+            }
+        }
+    }
+}
+
+/// The status with which a shell answers a command that it can't start.
+pub fn status_of(error: &io::Error) -> i32 {
+    if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+}
+
+/// The files that standard output and standard error are redirected to.
+pub fn redirections() -> impl Iterator<Item = PathBuf> {
+    ["/dev/fd/1", "/dev/fd/2"]
+        .into_iter()
+        .filter_map(|stream| fs::canonicalize(stream).ok())
+        .filter(|file| file.is_file())
+}
+
+fn ignored_signals() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
+}

@@ -1,0 +1,69 @@
+//! A run's verdict as text, for standard error.
+
+use crate::output::{BAD, Columns, DIM, GOOD, UNSURE, counted, paint, short};
+use crate::uncertainty;
+use std::io::{self, Write};
+use whodid::{Reason, SeenPath, Validation, Verdict};
+
+/// Each list shows so many paths. The report has them all.
+const LISTED: usize = 20;
+
+pub fn headline(verdict: Verdict, reason: Reason) -> String {
+    let style = match verdict {
+        Verdict::Clean => GOOD,
+        Verdict::Incomplete => UNSURE,
+        Verdict::Violation | Verdict::Unattributed | Verdict::Refused => BAD,
+    };
+    format!("{}: {}", paint(style, verdict), reason.meaning())
+}
+
+pub fn write(out: &mut dyn Write, run: &Validation) -> io::Result<()> {
+    let exit = run.exit.map(|status| format!(" · exit {status}")).unwrap_or_default();
+    writeln!(out, "whodid: {}{exit} · {}", headline(run.verdict, run.reason), short(&run.session))?;
+    let plain = |paths: &[SeenPath]| Vec::from_iter(paths.iter().map(|path| (path.clone(), String::new())));
+    let outside = run.outside.iter().map(|outside| {
+        (
+            outside.path.clone(),
+            outside.by.as_ref().map_or("writer unknown".into(), |by| format!("by {}", short(by))),
+        )
+    });
+    let lists = [
+        (paint(BAD, "outside"), outside.collect()),
+        (paint(BAD, "uncommitted"), plain(&run.dirty)),
+        (paint(GOOD, if run.reason == Reason::NoScope { "differed" } else { "inside" }), plain(&run.inside)),
+        (paint(DIM, "tolerated"), plain(&run.tolerated)),
+    ];
+    let mut rows = Columns::default();
+    for (label, paths) in lists {
+        for (path, note) in paths.iter().take(LISTED) {
+            rows.push([label.clone(), path.to_string(), note.clone()]);
+        }
+        if paths.len() > LISTED {
+            rows.push([
+                label,
+                paint(DIM, format_args!("and {}", counted(paths.len() - LISTED, "more path"))),
+            ]);
+        }
+    }
+    rows.write(out, "  ")?;
+    if !run.not_seen.is_empty() {
+        let unseen: Vec<_> = run.not_seen.iter().map(uncertainty::not_seen).collect();
+        writeln!(out, "  {}", paint(DIM, format_args!("not seen: {}", unseen.join("; "))))?;
+    }
+    hint(run.reason).map_or(Ok(()), |hint| writeln!(out, "{} {hint}", paint(DIM, "hint:")))
+}
+
+fn hint(reason: Reason) -> Option<&'static str> {
+    Some(match reason {
+        Reason::NotGit => "pass --no-git to run here anyway",
+        Reason::GitUnreadable => "see what `git status` says",
+        Reason::DirtyScope => "commit or stash them, or pass --allow-dirty",
+        Reason::WroteOutside | Reason::ChangedOutside => {
+            "nothing was rolled back; --tolerate GLOB lets expected changes pass"
+        }
+        Reason::AuditIncomplete => {
+            "--tolerate a folder that can't be read, or raise guard_entries or guard_time in config.toml"
+        }
+        Reason::WithinScope | Reason::NoScope | Reason::NotValidated => return None,
+    })
+}

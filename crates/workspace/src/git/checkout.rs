@@ -1,0 +1,148 @@
+//! A worktree's HEAD, index and stash at one moment, and what has passed through them since.
+
+use super::changes::{Buffers, changes};
+use super::{damaged, open_repository, ours, uncommitted};
+use crate::{Checkout, Depth, Region};
+use gix::bstr::ByteSlice;
+use gix::index::entry::Flags;
+use gix::{ObjectId, Repository};
+use std::collections::{BTreeSet, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
+use whodid_events::{CanonicalPath, CommitPath};
+
+pub struct LocalCheckout {
+    pub(super) top: CanonicalPath,
+    pub(super) head: Option<ObjectId>,
+    pub(super) index: gix::index::File,
+    index_version: Option<[i64; 3]>,
+    /// The reflogs of HEAD and of the stash.
+    logs: [Vec<u8>; 2],
+    settings: Vec<(CanonicalPath, Depth)>,
+    /// The submodules that are checked out.
+    pub(super) modules: Vec<Self>,
+}
+
+impl LocalCheckout {
+    pub fn read(top: &CanonicalPath) -> io::Result<Self> {
+        let repository = open_repository(top.as_path())?;
+        let (index_version, index) = (index_version(&repository), index(&repository)?);
+        let links = index.entries().iter().filter(|entry| entry.mode.is_submodule());
+        let tops = links.map(|entry| top.join(entry.path(&index))).filter(|module| {
+            module.as_path().join(".git").exists()
+                && fs::canonicalize(module.as_path()).is_ok_and(|real| real == module.as_path())
+        });
+        let modules = tops.map(|module| Self::read(&module)).collect::<io::Result<_>>()?;
+        let hooks = repository.config_snapshot().trusted_path("core.hooksPath").ok().flatten();
+        let folders =
+            [repository.git_dir(), repository.common_dir()].map(|git| (git.to_owned(), Depth::GitFolder));
+        let folders =
+            folders.into_iter().chain(hooks.map(|hooks| (top.as_path().join(hooks), Depth::Thorough)));
+        let settings = folders
+            .filter_map(|(folder, depth)| Some((CanonicalPath::new(fs::canonicalize(folder).ok()?), depth)));
+        let (head, logs) = (head(&repository)?, logs(&repository));
+        Ok(Self { top: top.clone(), head, index, index_version, logs, settings: settings.collect(), modules })
+    }
+
+    /// The pairs of commits between which HEAD has moved, and those that tell what went into or
+    /// out of the stash.
+    fn moves(&self, repository: &Repository) -> io::Result<BTreeSet<[Option<ObjectId>; 2]>> {
+        let ([old_heads, old_stash], [heads, stash]) = (&self.logs, logs(repository));
+        let mut moves = BTreeSet::from([[self.head, head(repository)?]]);
+        match heads.strip_prefix(&**old_heads) {
+            Some(added) => moves.extend(added.lines().map(ends)),
+            None => {
+                let old: HashSet<_> = old_heads.lines().collect();
+                moves.extend(heads.lines().filter(|line| !old.contains(line)).map(ends));
+            }
+        }
+        let [old, new] =
+            [old_stash, &stash].map(|log| BTreeSet::from_iter(log.lines().filter_map(|line| ends(line)[1])));
+        for &stash in old.symmetric_difference(&new) {
+            // Its parents are HEAD, the index, and the untracked files if it took any.
+            let commit = repository.find_commit(stash).map_err(damaged)?;
+            let mut parents = commit.parent_ids().map(|id| id.detach());
+            let (base, staged, untracked) = (parents.next(), parents.next(), parents.next());
+            moves.extend([[base, Some(stash)], [base, staged], [None, untracked]]);
+        }
+        Ok(moves)
+    }
+
+    fn restaged(&self, repository: &Repository) -> io::Result<Vec<CanonicalPath>> {
+        if index_version(repository) == self.index_version {
+            return Ok(Vec::new());
+        }
+        let (now, meant) = (
+            index(repository)?,
+            Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE,
+        );
+        let [old, new] =
+            [&self.index, &now].map(|index| {
+                let entries = index.entries().iter();
+                HashSet::<_>::from_iter(entries.map(|entry| {
+                    (entry.path(index), entry.id, entry.mode.bits(), (entry.flags & meant).bits())
+                }))
+            });
+        Ok(old.symmetric_difference(&new).map(|(path, ..)| self.top.join(path)).collect())
+    }
+}
+
+impl Checkout for LocalCheckout {
+    fn settings(&self) -> Vec<(CanonicalPath, Depth)> {
+        self.settings.clone()
+    }
+
+    fn uncommitted(&self, region: &dyn Region, present: &[CanonicalPath]) -> io::Result<Vec<CanonicalPath>> {
+        uncommitted::find(self, region, present)
+    }
+
+    fn changed_since(&self) -> io::Result<Vec<CanonicalPath>> {
+        let repository = open_repository(self.top.as_path())?;
+        let mut paths = self.restaged(&repository)?;
+        for commits in self.moves(&repository)?.into_iter().filter(|[from, to]| from != to) {
+            paths.extend(differing(&repository, commits)?.iter().map(|changed| self.top.join(&changed.path)));
+        }
+        // One that was removed shows in the files.
+        for module in self.modules.iter().filter(|module| module.top.as_path().join(".git").exists()) {
+            paths.extend(module.changed_since()?);
+        }
+        Ok(paths)
+    }
+}
+
+fn head(repository: &Repository) -> io::Result<Option<ObjectId>> {
+    Ok(repository.head().map_err(damaged)?.id().map(|id| id.detach()))
+}
+
+/// Its checksum is not verified, as Git does not either.
+fn index(repository: &Repository) -> io::Result<gix::index::File> {
+    let options = gix::index::decode::Options::default();
+    gix::index::File::at_or_default(repository.index_path(), repository.object_hash(), true, options)
+        .map_err(damaged)
+}
+
+fn index_version(repository: &Repository) -> Option<[i64; 3]> {
+    fs::metadata(repository.index_path())
+        .ok()
+        .map(|found| [found.ino() as i64, found.ctime(), found.ctime_nsec()])
+}
+
+fn logs(repository: &Repository) -> [Vec<u8>; 2] {
+    let logs = [repository.git_dir().join("logs/HEAD"), repository.common_dir().join("logs/refs/stash")];
+    logs.map(|log| fs::read(log).unwrap_or_default())
+}
+
+/// The commits from and to which a line of a reflog leads.
+fn ends(line: &[u8]) -> [Option<ObjectId>; 2] {
+    let mut ids =
+        line.split(|&byte| byte == b' ').map(|hex| ObjectId::from_hex(hex).ok().filter(|id| !id.is_null()));
+    [ids.next().flatten(), ids.next().flatten()]
+}
+
+fn differing(repository: &Repository, commits: [Option<ObjectId>; 2]) -> io::Result<Vec<CommitPath>> {
+    // The same paths differ either way round, so a missing commit can go first.
+    let ([from, Some(to)] | [Some(to), from]) = commits else { return Ok(Vec::new()) };
+    let tree = repository.find_commit(to).map_err(damaged)?.tree_id().map_err(damaged)?;
+    changes(repository, &mut Buffers::default(), from.map(|id| ours(&id)).as_ref(), &ours(&tree))
+        .ok_or_else(|| damaged(()))
+}
