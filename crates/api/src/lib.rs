@@ -78,6 +78,10 @@ pub use whodid_events::{Reason, SeenPath, UnseenKind, Verdict};
 pub use whodid_store::{Error as StoreError, Finding, FindingKind, Progress, Salvaged, Verification};
 pub use wiring::{Places, workspace_of};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct EmbeddingGuide;
+
 /// Values for the host's own use. They have no JSON form, and their `Debug` is redacted.
 pub mod host {
     pub use whodid_events::{CanonicalPath, Digest, FileState, Keeping, LinkTarget, State, Workspace};

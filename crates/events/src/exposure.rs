@@ -70,6 +70,19 @@ impl Field {
         Self::HostOnly,
     ];
 
+    /// What the class holds, in the words of the manual.
+    pub const fn describe(self) -> &'static str {
+        match self {
+            Self::Fact => "ids, times, verbs, outcomes, origins, assessments, counts, commit hash",
+            Self::SessionId => "session id",
+            Self::Path => "logical path in the workspace",
+            Self::PrivatePath => "logical path outside it, or sensitive",
+            Self::Summary => "title, command summary, commit subject, an audit's paths",
+            Self::Patch => "patch text",
+            Self::HostOnly => "canonical path, digest, baseline, whether and why content was withheld",
+        }
+    }
+
     /// Looks this class up in the exposure matrix.
     pub const fn rule(self, boundary: Boundary) -> Rule {
         use Rule::{Allow, Deny, Redact};

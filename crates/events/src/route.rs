@@ -5,8 +5,20 @@ use serde::{Deserialize, Serialize};
 use std::{borrow::Cow, fmt};
 
 /// The name of a way to change files. Only a registered route can be used.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Route(Cow<'static, str>);
+
+impl<'de> Deserialize<'de> for Route {
+    /// Most events name a built-in route, which then needs no allocation.
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let Text(name) = Text::deserialize(deserializer)?;
+        let built_in = BUILT_IN.iter().find(|spec| spec.route.0 == name);
+        Ok(built_in.map_or_else(|| Self::named(name.into_owned()), |spec| spec.route.clone()))
+    }
+}
 
 crate::plain_facts!(Route);
 

@@ -1,6 +1,7 @@
 //! Test doubles and a reference model, for whodid and for hosts that embed it.
 
 mod clock;
+pub mod model;
 mod provider;
 mod shell;
 mod world;

@@ -2,6 +2,7 @@
 
 use crate::{FakeProvider, ManualClock};
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, os::unix::fs::MetadataExt, process::Command, sync::Arc};
 use whodid::*;
@@ -133,6 +134,31 @@ impl World {
     /// The mode and the bytes or link text of everything in the workspace, `.git` aside.
     pub fn tree(&self) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
         Self::tree_of(&self.path(""))
+    }
+
+    /// Every content that the store keeps as evidence.
+    pub fn stored_contents(&self) -> Vec<Vec<u8>> {
+        let files = Self::tree_of(&self.store().join("evidence"))
+            .into_values()
+            .filter(|(_, bytes)| !bytes.is_empty());
+        files.map(|(_, packed)| zstd::decode_all(&packed[..]).unwrap()).collect()
+    }
+
+    /// Whether `text` is anywhere in the store's files or their names, compressed or not.
+    pub fn store_holds(&self, text: &str) -> bool {
+        let holds = |bytes: &[u8]| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+        let holds_packed = |bytes: &[u8], start: usize| {
+            let mut plain = Vec::new();
+            // What a broken frame gives before it breaks counts too.
+            let _ = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame().read_to_end(&mut plain);
+            holds(&plain)
+        };
+        let magic = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
+        Self::tree_of(&self.store()).iter().any(|(name, (_, bytes))| {
+            holds(name.as_os_str().as_encoded_bytes())
+                || holds(bytes)
+                || memchr::memmem::find_iter(bytes, &magic).any(|start| holds_packed(bytes, start))
+        })
     }
 
     /// Like [`tree`](Self::tree), for any folder.

@@ -5,7 +5,7 @@ use crate::Result;
 use std::{cell::OnceCell, sync::Arc};
 use whodid_events::*;
 use whodid_projections::fold::Order;
-use whodid_projections::text::{self, OwnChange};
+use whodid_projections::text::{self, OwnChange, Tally};
 use whodid_projections::views::{EvidenceIndex, History, NetRow};
 
 /// Receipts of one lineage with no other writer between them.
@@ -149,27 +149,26 @@ impl Scope<'_> {
 
     /// The lines that the lineage added and removed. Without evidence, the log's ranges give them.
     pub fn line_counts(&self, row: &NetRow, own: &OwnEdits) -> Result<Option<(u64, u64)>> {
-        match &row.change {
-            _ if row.net() == Net::Unknown
-                && row.change.as_ref().is_some_and(|change| change.last == State::Unknown) =>
-            {
-                return Ok(None);
-            }
-            _ if own.runs.is_empty() || row.net() == Net::Transient => return Ok(Some((0, 0))),
-            Some(change) if change.plain && change.count == 1 => return Ok(change.lines),
-            _ => {}
-        }
-        if let Some(change) = self.own_change(own)? {
+        let Some(change) = &row.change else { return Ok(Some((0, 0))) };
+        if change.last == State::Unknown {
+            return Ok(None);
+        } else if own.runs.is_empty() || row.net() == Net::Transient {
+            return Ok(Some((0, 0)));
+        } else if (change.count > 1 || change.lines.is_none())
+            && let Some(change) = self.own_change(own)?
+        {
             return Ok(Some(text::count(&text::hunks(&change.base, &change.result))));
+        } else if row.net() != Net::Moved {
+            return Ok(change.lines.as_ref().map(Tally::counts));
         }
-        let (edits, mut total) = (self.edits(row)?, (0, 0));
-        for run in edits.chunk_by(|earlier, later| !earlier.after.differs_from(&later.before)) {
-            let Some(hunks) = run.iter().map(|edit| edit.hunks.as_deref()).collect::<Option<Vec<_>>>() else {
-                return Ok(None);
-            };
-            let (added, removed) = text::compose(hunks);
-            total = (total.0 + added, total.1 + removed);
+        let (mut lines, mut left) = (Tally::default(), State::Unknown);
+        for Edit { before, after, hunks } in self.edits(row)? {
+            if std::mem::replace(&mut left, after).differs_from(&before) {
+                lines.interrupt();
+            }
+            let Some(hunks) = hunks else { return Ok(None) };
+            lines.take_in(&hunks);
         }
-        Ok(Some(total))
+        Ok(Some(lines.counts()))
     }
 }

@@ -1,8 +1,20 @@
 //! The library, used as a host uses it.
+
+mod against_model;
+mod attribution;
 mod audits;
 mod blame;
 mod commits;
 mod guard;
+mod budgets;
+mod contexts;
+mod leases;
+mod lineage;
+mod privacy;
+mod processes;
+mod retention;
 mod shared_files;
 mod subscription;
+mod targets;
 mod undo;
+mod verbs;

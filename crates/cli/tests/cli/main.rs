@@ -2,6 +2,7 @@
 
 mod audits;
 mod commits;
+mod architecture;
 mod reports;
 mod run;
 mod terminal;

@@ -58,27 +58,3 @@ pub fn count(hunks: &[Hunk]) -> (u64, u64) {
         .iter()
         .fold((0, 0), |(added, removed), h| (added + u64::from(h.added), removed + u64::from(h.removed)))
 }
-
-/// The lines that consecutive changes add and remove in all, from their ranges alone. A line that
-/// one adds and a later one removes counts for neither.
-pub fn compose<'a>(changes: impl IntoIterator<Item = &'a [Hunk]>) -> (u64, u64) {
-    let (mut added, mut removed) = (Vec::<Range<u64>>::new(), 0);
-    for hunks in changes {
-        // From the end, so that each hunk's start is still in the old content's numbering.
-        for hunk in hunks.iter().rev() {
-            let start = u64::from(hunk.start);
-            let (old_end, new_end) = (start + u64::from(hunk.removed), start + u64::from(hunk.added));
-            let first = added.partition_point(|run| run.end <= start);
-            let mut later = added.split_off(first);
-            let own: u64 =
-                later.iter().map(|run| run.end.min(old_end).saturating_sub(run.start.max(start))).sum();
-            removed += old_end - start - own;
-            added.extend(later.first().filter(|run| run.start < start).map(|run| run.start..start));
-            added.extend(Some(start..new_end).filter(|run| !run.is_empty()));
-            later.retain(|run| run.end > old_end);
-            let shift = |line: u64| line.max(old_end) - old_end + new_end;
-            added.extend(later.into_iter().map(|run| shift(run.start)..shift(run.end)));
-        }
-    }
-    (added.iter().map(|run| run.end - run.start).sum(), removed)
-}

@@ -1,6 +1,7 @@
 //! What each lineage did to each resource, from its first state to its last.
 
 use crate::fold::*;
+use crate::text::Tally;
 use serde::{Deserialize, Serialize};
 use whodid_events::*;
 
@@ -54,8 +55,8 @@ pub struct NetChange {
     pub verb: Verb,
     /// How many there are.
     pub count: u64,
-    /// Lines added and removed, if there is just one and it has them.
-    pub lines: Option<(u64, u64)>,
+    /// Their lines, if each has its ranges and none was a move.
+    pub lines: Option<Tally>,
     /// Whether each began where the one before it ended, and none was a move. The lineage's own
     /// diff is then simply that of `first` and `last`.
     pub plain: bool,
@@ -144,13 +145,21 @@ impl NetRow {
             latest: id,
             verb: *verb,
             count: 0,
-            lines: None,
+            lines: Some(Tally::default()),
             plain: true,
             from: None,
             to: None,
         });
         change.plain &= change.last.is_same(before) && after.is_known() && *verb != Verb::Move;
-        change.lines = receipt.hunks.as_deref().filter(|_| change.count == 0).map(crate::text::count);
+        change.lines = change.lines.take().zip(receipt.hunks.as_ref().filter(|_| *verb != Verb::Move)).map(
+            |(mut lines, hunks)| {
+                if change.last.differs_from(before) {
+                    lines.interrupt();
+                }
+                lines.take_in(hunks);
+                lines
+            },
+        );
         (change.last, change.latest, change.verb) = (after.clone(), id, *verb);
         change.count += 1;
         match role {

@@ -1,0 +1,3 @@
+//! The pure parts, apart from any store.
+
+mod text;

@@ -1,0 +1,63 @@
+//! Line ranges and a lineage's own diff, against naive answers.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use whodid_projections::text::{self, OwnChange, Tally};
+
+/// Where an edit starts, how many lines it removes and adds, and whether it is the lineage's.
+type Edit = (usize, usize, usize, bool);
+
+/// Every version of a file. No line occurs twice, so each has one true history.
+fn versions(edits: &[Edit]) -> Vec<String> {
+    let mut lines = Vec::from_iter((0..8).map(|line| format!("base {line}\n")));
+    let mut versions = vec![lines.concat()];
+    for (number, &(start, removed, added, own)) in edits.iter().enumerate() {
+        let (start, writer) = (start.min(lines.len()), if own { "own" } else { "other" });
+        lines.splice(
+            start..lines.len().min(start + removed),
+            (0..added).map(|line| format!("{writer} {number}.{line}\n")),
+        );
+        versions.push(lines.concat());
+    }
+    versions
+}
+
+fn edits(own: impl Strategy<Value = bool>) -> impl Strategy<Value = Vec<Edit>> {
+    prop::collection::vec((0..12usize, 0..3usize, 0..3usize, own), 1..10)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn ranges_alone_give_the_counts_of_the_whole_diff(edits in edits(Just(true))) {
+        let (versions, mut tally) = (versions(&edits), Tally::default());
+        for pair in versions.windows(2) {
+            tally.take_in(&text::hunks(pair[0].as_bytes(), pair[1].as_bytes()));
+        }
+        let whole = text::hunks(versions[0].as_bytes(), versions[edits.len()].as_bytes());
+        prop_assert_eq!(tally.counts(), text::count(&whole));
+    }
+
+    #[test]
+    fn an_own_change_has_every_surviving_own_line_and_no_later_foreign_one(edits in edits(any::<bool>())) {
+        let versions = versions(&edits);
+        let own = Vec::from_iter(versions.windows(2).zip(&edits).filter(|(_, edit)| edit.3).map(|(pair, _)| (&pair[0], &pair[1])));
+        prop_assume!(!own.is_empty());
+        let change = OwnChange::of(&own);
+        let (first, last, result) = (own[0].0, own[own.len() - 1].1, String::from_utf8(change.result).unwrap());
+        prop_assert_eq!(change.base, first.as_bytes());
+        let is_own = |line: &&str| line.starts_with("own");
+        prop_assert!(result.lines().all(|line| is_own(&line) || first.contains(line)), "{}", result);
+        let surviving = result.lines().filter(is_own).filter(|line| last.contains(line));
+        prop_assert!(surviving.eq(last.lines().filter(is_own)), "{}", result);
+        let removed_by_us = own.iter().flat_map(|(before, after)| before.lines().filter(|line| !after.contains(line)));
+        prop_assert!(removed_by_us.into_iter().all(|line| !result.contains(line)), "{}", result);
+    }
+}
+
+#[test]
+fn utf16_lines_end_only_at_a_whole_newline() {
+    let text = Vec::from_iter("\u{feff}\u{10a}\u{a00}\u{100}\nend".encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(Vec::from_iter(text::split(&text).iter().map(|line| line.len())), [10, 6]);
+}
