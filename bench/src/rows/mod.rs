@@ -8,6 +8,7 @@ mod delete;
 mod edit;
 mod log;
 pub mod reading;
+mod undo;
 
 /// The groups, by the names that pick them on the command line.
 pub const GROUPS: &[(&str, fn())] = &[
@@ -16,6 +17,8 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("audit-real", audit::on_cargo_sources),
     ("apply", apply::run),
     ("delete", delete::run),
+    ("undo", undo::undo),
+    ("blame", undo::blame),
     ("crowd", crowd::run),
     ("append", log::append),
     ("replay", log::replay),

@@ -1,11 +1,12 @@
 //! Where a report or an export comes from, so that those of many machines load into one table.
 
 use crate::exposure::{Boundary, Expose, Field};
-use crate::ledger::wait;
+use crate::ledger::{Core, wait};
 use crate::{Invalid, Result, Session};
 use serde::Serializer;
 use std::collections::BTreeMap;
 use whodid_events::*;
+use whodid_store::Snapshot;
 
 exposed! {
     /// Where a report or an export comes from.
@@ -66,18 +67,33 @@ impl Session {
     pub async fn provenance(&self, labels: impl IntoIterator<Item = Label>) -> Result<Provenance> {
         let labels = labels.into_iter().collect();
         self.run(move |core, session| {
-            let (store, (row, _)) =
-                core.read(|snapshot| Ok((snapshot.store_id()?, session.rows(snapshot)?)))?;
-            Ok(Provenance {
-                schema: Provenance::SCHEMA,
-                store: Name::new(&format!("{store:016x}")),
-                run: Name::new(&format!("{store:016x}-{}", session.no.0)),
-                repository: row.workspace.repository.as_ref().and_then(repository_name),
-                commit: row.workspace.repository.and_then(|_| wait(core.probe.head(&session.folder))),
-                labels,
+            core.read(|snapshot| {
+                let (row, _) = session.rows(snapshot)?;
+                core.provenance(snapshot, session.no, Some(&row.workspace), labels)
             })
         })
         .await
+    }
+}
+
+impl Core {
+    /// The stamp of the session `run`, which has no `workspace` once it is forgotten.
+    pub fn provenance(
+        &self,
+        snapshot: &Snapshot,
+        run: SessionNo,
+        workspace: Option<&Workspace>,
+        labels: Labels,
+    ) -> Result<Provenance> {
+        let (store, in_git) = (snapshot.store_id()?, workspace.filter(|found| found.repository.is_some()));
+        Ok(Provenance {
+            schema: Provenance::SCHEMA,
+            store: Name::new(&format!("{store:016x}")),
+            run: Name::new(&format!("{store:016x}-{}", run.0)),
+            repository: in_git.and_then(|found| repository_name(found.project())),
+            commit: in_git.and_then(|found| wait(self.probe.head(&found.folder))),
+            labels,
+        })
     }
 }
 

@@ -185,7 +185,8 @@ pub(crate) fn is_same_text(a: &[u8], b: &[u8]) -> bool {
             && a.iter().filter(|b| b.is_ascii()).eq(b.iter().filter(|b| b.is_ascii()))
 }
 
-fn plain(content: &[u8]) -> Vec<u8> {
+/// The text of a file, with LF endings, without a byte-order mark, and decoded if it is UTF-16.
+pub(crate) fn plain(content: &[u8]) -> Vec<u8> {
     let mark = Style::of(content).mark;
     let body = &content[mark.len()..];
     let utf16 = |unit: fn([u8; 2]) -> u16| {

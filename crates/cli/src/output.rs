@@ -74,6 +74,11 @@ pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// A line of a file, with its tabs, and with escapes for whatever else could steer a terminal.
+pub fn line(text: &str) -> String {
+    text.split('\t').map(|part| whodid::Escaped(part).to_string()).collect::<Vec<_>>().join("\t")
+}
+
 /// `1 file`, `2 files`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);

@@ -22,17 +22,7 @@ pub fn write(out: &mut dyn Write, changed: &FilesChanged) -> io::Result<()> {
     let room = if telling > 0 { telling.min(LISTED_CALLS) } else { LISTED_CALLS };
     let mut listed = calls.split_off(calls.len().saturating_sub(room));
     listed.sort_by_key(|call| call.position);
-    let mut rows = Columns::default();
-    for call in &listed {
-        let summary = call.summary.as_ref().filter(|summary| !summary.as_str().is_empty());
-        let outcome = if call.outcome == Outcome::Applied { String::new() } else { paint(DIM, call.outcome) };
-        rows.push([
-            summary.map_or_else(|| call.tool.to_string(), Summary::to_string),
-            outcome,
-            findings(call),
-        ]);
-    }
-    rows.write(out, "    ")?;
+    rows(&listed).write(out, "    ")?;
     let all_quiet = count == changed.unknown.len() as u64 && calls.iter().all(|call| is_quiet(call));
     let mut footer = match count - listed.len() as u64 {
         0 => Vec::new(),
@@ -45,6 +35,21 @@ pub fn write(out: &mut dyn Write, changed: &FilesChanged) -> io::Result<()> {
         footer.push(format!("{ignored}files outside the workspace not watched"));
     }
     if footer.is_empty() { Ok(()) } else { writeln!(out, "    {}", paint(DIM, footer.join("; "))) }
+}
+
+/// A line for each call, with what its audit saw.
+pub fn rows(calls: &[&UnknownCall]) -> Columns {
+    let mut rows = Columns::default();
+    for call in calls {
+        let summary = call.summary.as_ref().filter(|summary| !summary.as_str().is_empty());
+        let outcome = if call.outcome == Outcome::Applied { String::new() } else { paint(DIM, call.outcome) };
+        rows.push([
+            summary.map_or_else(|| call.tool.to_string(), Summary::to_string),
+            outcome,
+            findings(call),
+        ]);
+    }
+    rows
 }
 
 fn is_quiet(call: &UnknownCall) -> bool {

@@ -111,6 +111,11 @@ pub trait Expose {
     /// Writes as much of the value as `boundary` allows.
     fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error>;
 
+    /// Whether a display type leaves this field out at every boundary.
+    fn is_omitted(&self) -> bool {
+        false
+    }
+
     /// The value as it may be serialized at `boundary`.
     fn at(&self, boundary: Boundary) -> At<'_, Self> {
         At(self, boundary)
@@ -138,6 +143,22 @@ impl<T: Expose> Expose for Option<T> {
 
     fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
         self.as_ref().map(|value| value.at(boundary)).serialize(serializer)
+    }
+}
+
+/// An optional field that is left out where it is `None`, for formats that allow no `null`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Omitted<T>(pub Option<T>);
+
+impl<T: Expose> Expose for Omitted<T> {
+    const FIELD: Field = T::FIELD;
+
+    fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.expose(boundary, serializer)
+    }
+
+    fn is_omitted(&self) -> bool {
+        self.0.is_none()
     }
 }
 
@@ -204,8 +225,8 @@ macro_rules! exposed {
                 let mut map = serializer.serialize_map(None)?;
                 $(
                     let field = $crate::exposure::Expose::at(&self.$field, boundary);
-                    if !field.is_denied() {
-                        map.serialize_entry(stringify!($field), &field)?;
+                    if !(field.is_denied() || $crate::exposure::Expose::is_omitted(&self.$field)) {
+                        map.serialize_entry(stringify!($field).trim_start_matches("r#"), &field)?;
                     }
                 )+
                 map.end()

@@ -46,9 +46,9 @@ exposed! {
 }
 
 impl Blame {
-    /// The text of each line, with its ending.
-    pub fn line_texts(&self) -> Vec<&[u8]> {
-        text::split(&self.text.0)
+    /// The text of each line, decoded and without its ending.
+    pub fn line_texts(&self) -> Vec<String> {
+        String::from_utf8_lossy(&crate::rewrite::plain(&self.text.0)).lines().map(Into::into).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 //! The operations are played backwards on a picture of the files. The picture's differences from
 //! the disk then go through the gate as one change, which expects the states that were read.
 
+mod moves;
 mod picture;
 mod preview;
 mod report;
@@ -51,6 +52,8 @@ impl Session {
     #[tracing::instrument(level = "debug", skip_all, fields(session = self.facts.no.0))]
     pub async fn undo(&self, request: UndoRequest) -> Result<Undo> {
         self.run(move |core, session| {
+            // An undo acts on the files as they are, so it must know all that has happened to them.
+            let session = &Arc::new(SessionFacts { at: None, ..(**session).clone() });
             let Plan { mut report, change, reach } =
                 core.query(session, |scope| scope.plan_undo(&request))?;
             if !(request.dry_run || report.restored.is_empty()) {
@@ -76,6 +79,7 @@ impl Scope<'_> {
         );
         let asked = named.concat();
         let mut survey = self.survey(request.extent, &asked)?;
+        self.follow_moves(&mut survey.operations)?;
         for identities in named {
             let mut changed = survey.operations.iter().flat_map(|done| &done.changes);
             let name = self.core.logical(self.session, identities[0].as_path());

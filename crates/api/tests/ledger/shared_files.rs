@@ -126,7 +126,7 @@ fn config() -> ProptestConfig {
 #[tokio::main(flavor = "current_thread")]
 async fn undo_one_writer(turns: &[Turn]) -> UndoStatus {
     let world = World::new().await;
-    let files = play(&world, turns, &[]).await;
+    let files = play(&world, turns, &["b", "c"]).await;
     let by_git = files.each_ref().map(|file| file.merged_by_git(&world, "a"));
     let (before, undone) = (world.tree(), undo(&world.start("a").await).await);
     assert_eq!(undone.status == UndoStatus::Done, by_git.iter().all(Option::is_some), "{:?}", undone.refused);

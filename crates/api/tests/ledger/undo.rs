@@ -202,6 +202,24 @@ async fn a_moved_file_takes_others_lines_and_modes_back_with_it() {
 }
 
 #[tokio::test]
+async fn edits_are_followed_to_where_others_moved_the_files() {
+    let world = World::new().await;
+    world.put("old/edited", NINE);
+    let (a, b) = (world.start("a").await, world.start("b").await);
+    world.apply(&a, Change::new().edit("old/edited", "1", "one").write("old/made", "x\n")).await;
+    world.apply(&b, Change::new().rename("old", "new")).await;
+    world
+        .apply(
+            &b,
+            Change::new().rename("new/edited", "last").edit("last", "9", "nine").write("old/edited", "b\n"),
+        )
+        .await;
+    assert_eq!(undo(&a).await.restored, ["last", "new/made"]);
+    assert_eq!([world.text("last"), world.text("old/edited")], [&NINE.replace('9', "nine"), "b\n"]);
+    assert_eq!(undo(&a).await.recorded_as, None);
+}
+
+#[tokio::test]
 async fn paths_operations_and_positions_narrow_it() {
     let world = World::new().await;
     world.put("file", NINE);

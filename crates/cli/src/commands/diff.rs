@@ -1,12 +1,12 @@
 //! `whodid diff`: a session's own changes, as a patch.
 
 use crate::failure::Result;
-use crate::output::{BAD, DIM, Format, GOOD, STRONG, UNSURE, counted, paint};
+use crate::output::{self, BAD, DIM, Format, GOOD, STRONG, UNSURE, counted, paint};
 use crate::user::{self, Which};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use whodid::{Boundary, DiffRequest, Escaped, Expose, Mode, Page};
+use whodid::{Boundary, DiffRequest, Expose, Mode, Page};
 
 /// Show a session's own changes, as a patch that `git apply` takes
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ fn left_out(diff: &whodid::Diff) -> impl Iterator<Item = String> {
 }
 
 /// A pipe gets the exact bytes. A terminal gets colour, and escapes for what could steer it.
-fn write_patch(patch: &[u8]) -> io::Result<()> {
+pub fn write_patch(patch: &[u8]) -> io::Result<()> {
     if !io::stdout().is_terminal() {
         return io::stdout().write_all(patch);
     }
@@ -77,8 +77,7 @@ fn write_patch(patch: &[u8]) -> io::Result<()> {
             Some('@' | '\\') => DIM,
             _ => anstyle::Style::new(),
         };
-        let parts: Vec<_> = line.split('\t').map(|part| Escaped(part).to_string()).collect();
-        writeln!(out, "{}", paint(style, parts.join("\t")))?;
+        writeln!(out, "{}", paint(style, output::line(line)))?;
     }
     out.flush()
 }

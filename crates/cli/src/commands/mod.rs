@@ -1,10 +1,12 @@
 //! The command line, and one module for each command.
 
 mod backup;
+mod blame;
 mod changes;
 mod commits;
 mod diff;
 mod doctor;
+mod export;
 mod forget;
 mod gc;
 pub mod hook;
@@ -15,6 +17,7 @@ mod rebuild;
 mod replay;
 mod run;
 mod sessions;
+mod undo;
 mod uninstall;
 mod verify;
 
@@ -44,6 +47,9 @@ pub enum Command {
     Sessions(sessions::Sessions),
     Diff(diff::Diff),
     Commits(commits::Commits),
+    Blame(blame::Blame),
+    Undo(undo::Undo),
+    Export(export::Export),
     Init(init::Init),
     Doctor(doctor::Doctor),
     Pause(pause::Pause),
@@ -77,6 +83,9 @@ impl Command {
             Self::Sessions(command) => command.run().await,
             Self::Diff(command) => command.run().await,
             Self::Commits(command) => command.run().await,
+            Self::Blame(command) => command.run().await,
+            Self::Undo(command) => command.run().await,
+            Self::Export(command) => command.run().await,
             Self::Init(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Pause(command) => command.run(),

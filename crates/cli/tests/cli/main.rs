@@ -1,8 +1,10 @@
 //! The `whodid` binary, run as a user runs it.
 
+mod architecture;
 mod audits;
 mod commits;
-mod architecture;
+mod export;
 mod reports;
 mod run;
 mod terminal;
+mod undo;

@@ -1,0 +1,6 @@
+//! Tests that need more than Rust and Git. The files in `.ci/steps` install what each module needs.
+
+mod duckdb;
+#[allow(dead_code, reason = "shared with the `cli` tests, which use all of it")]
+#[path = "../cli/terminal.rs"]
+mod terminal;
