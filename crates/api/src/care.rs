@@ -46,7 +46,7 @@ impl Ledger {
     /// Others go on reading and writing. After an interruption it goes on where it stopped.
     #[tracing::instrument(level = "debug", skip_all)]
     pub async fn rebuild(&self, projector: Option<&str>) -> Result<Rebuilt> {
-        let known = self.core.store().views();
+        let known = self.core.store().known_views();
         let views: Vec<_> =
             known.iter().copied().filter(|spec| projector.is_none_or(|name| name == spec.name)).collect();
         if let (Some(name), []) = (projector, &*views) {

@@ -149,6 +149,11 @@ impl Store {
         &self.shared.options.views
     }
 
+    /// Those, and whodid's own views that are stored only once they are read.
+    pub fn known_views(&self) -> Vec<ViewSpec> {
+        [self.views(), &ViewSpec::on_demand()].concat()
+    }
+
     /// The folder that holds the store.
     pub fn folder(&self) -> &Path {
         self.shared.layout.folder()

@@ -117,7 +117,7 @@ impl Store {
                         .for_each(|log| log.position = Some(reached.last.next()));
                     return Ok(());
                 }
-                for spec in self.views() {
+                for spec in &self.known_views() {
                     let is_same = found
                         .check(FindingKind::View, Some(spec.name), |_| check_view(snapshot, *spec, report))?;
                     found.views += u64::from(is_same);

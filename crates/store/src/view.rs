@@ -36,6 +36,11 @@ impl ViewSpec {
         ]
     }
 
+    /// whodid's own projectors that are too seldom read for checkpoints to keep them current.
+    pub fn on_demand() -> Vec<Self> {
+        vec![Self::of::<views::Committable>()]
+    }
+
     /// The version is in the table's name, so two releases can share a store.
     pub(crate) fn table(&self) -> String {
         format!("view/{}/{}", self.name, self.version)
