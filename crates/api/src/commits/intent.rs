@@ -6,6 +6,7 @@ use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
 use std::path::Path;
 use whodid_events::{CommitIntent, CommitSite, FolderTag, Workspace};
+use whodid_workspace::Leaf;
 
 /// Frequent subcommands that create no commit. No alias can hide them, so no settings are read.
 const PLAIN: [&str; 16] = [
@@ -102,8 +103,12 @@ impl Finder<'_> {
     fn add(&mut self, shell: &Shell, subcommand: &str) {
         let is_single = matches!(subcommand, "commit" | "merge") && !shell.repeats;
         self.intent.at_most = self.intent.at_most.filter(|_| is_single).map(|most| most + 1);
-        if let Some(Workspace { folder, repository, .. }) = self.workspace(shell) {
-            // Outside Git, the command can commit only after a `git init`.
+        let found = self.workspace(shell).map(|workspace| (workspace.folder, workspace.repository));
+        let missing = || {
+            Some((wait(self.core.provider.resolve(shell.folder.as_ref()?, Leaf::Follow)).ok()?.path, None))
+        };
+        if let Some((folder, repository)) = found.or_else(missing) {
+            // Where no worktree is yet, the command can commit only once it has made one.
             let repository = repository.unwrap_or_else(|| folder.join(b".git"));
             let site =
                 CommitSite { repository: FolderTag::of(&repository), worktree: FolderTag::of(&folder) };

@@ -101,10 +101,10 @@ fn sight(
     let first = recorded.commits.partition_point(|commit| last_instant(commit) + TOLERANCE < began);
     let during = recorded.commits[first..].iter().take_while(|commit| commit.time <= ended + TOLERANCE);
     let sites = call.intent.iter().flat_map(|intent| intent.sites.iter().map(|site| (site, intent.fetches)));
-    let sites = sites.filter(|(site, _)| site.repository == recorded.repository);
     let sightings = during.zip(first..).filter_map(|(commit, at)| {
         let fits = |(site, fetches): &(&CommitSite, bool)| match commit.made_in {
             Some(worktree) => worktree == site.worktree,
+            None if site.repository != recorded.repository => false,
             // A reflog that was being kept would list the commit, had it been made there.
             None => !fetches && logs.get(&site.worktree).is_none_or(|since| *since > ended + TOLERANCE),
         };

@@ -61,6 +61,19 @@ async fn every_way_of_committing_is_found_from_the_command_alone() {
 }
 
 #[tokio::test]
+async fn a_command_may_make_the_worktree_in_which_it_commits() {
+    let (world, session) = diverged().await;
+    world
+        .run_call(
+            &session,
+            "call",
+            "git worktree add -q ../new && cd ../new && git commit -q --allow-empty -m x",
+        )
+        .await;
+    assert_eq!(direct(&at(&world, "new").await), ["a call:"]);
+}
+
+#[tokio::test]
 async fn look_alikes_did_not_make_what_a_person_commits_meanwhile() {
     let (world, session) = diverged().await;
     for command in [
