@@ -3,6 +3,7 @@
 use crate::failure::Result;
 use crate::output::{self, BAD, Columns, DIM, Format, GOOD, STRONG, UNSURE, counted, paint, short};
 use crate::user::{self, Which};
+use std::collections::HashSet;
 use std::io::{self, Write};
 use whodid::*;
 
@@ -82,12 +83,14 @@ fn write_text(
     for caveat in caveats(changed) {
         writeln!(out, "{}", paint(UNSURE, format_args!("! {caveat}")))?;
     }
+    let by_people =
+        lineage.iter().filter(|child| child.origin == Origin::User).map(|child| &child.id).collect();
     let mut rows = Columns::default();
     changed
         .files
         .iter()
         .filter(|file| is_worth_a_line(file))
-        .for_each(|file| rows.push(cells(file, &changed.session)));
+        .for_each(|file| rows.push(cells(file, &changed.session, &by_people)));
     writeln!(out)?;
     rows.write(out, "  ")?;
     if changed.files.is_empty() {
@@ -141,7 +144,7 @@ fn is_worth_a_line(file: &FileRow) -> bool {
     !file.implicit && (file.moved_to.is_none() || file.conflict.is_some())
 }
 
-fn cells(file: &FileRow, top: &SessionId) -> [String; 4] {
+fn cells(file: &FileRow, top: &SessionId, by_people: &HashSet<&SessionId>) -> [String; 4] {
     let style = match file.net {
         Net::Added => GOOD,
         Net::Deleted | Net::Trashed => BAD,
@@ -155,10 +158,11 @@ fn cells(file: &FileRow, top: &SessionId) -> [String; 4] {
     };
     let lines: Vec<_> =
         count(file.added, '+', GOOD).into_iter().chain(count(file.removed, '-', BAD)).collect();
-    [paint(style, file.net), path, lines.join(" "), notes(file, top).join(" · ")]
+    [paint(style, file.net), path, lines.join(" "), notes(file, top, by_people).join(" · ")]
 }
 
-fn notes(file: &FileRow, top: &SessionId) -> Vec<String> {
+/// `by_people` are the sessions that are no subagents, such as those of undos.
+fn notes(file: &FileRow, top: &SessionId, by_people: &HashSet<&SessionId>) -> Vec<String> {
     let mut notes = Vec::from_iter(file.moved_from.iter().map(|from| format!("from {from}")));
     notes.extend(match file.outcome {
         Outcome::Applied => None,
@@ -167,14 +171,17 @@ fn notes(file: &FileRow, top: &SessionId) -> Vec<String> {
         outcome if file.receipts == 1 => Some(outcome.as_str().replace('_', " ")),
         outcome => Some(format!("last attempt {}", outcome.as_str().replace('_', " "))),
     });
-    let others: Vec<_> = file.sessions.iter().filter(|id| *id != top).map(|id| child_name(id, top)).collect();
+    let (people, agents): (Vec<_>, Vec<_>) =
+        file.sessions.iter().filter(|id| *id != top).partition(|id| by_people.contains(id));
+    let others: Vec<_> = agents.into_iter().map(|id| child_name(id, top)).collect();
     if !others.is_empty() {
         notes.push(format!(
             "{}subagent {}",
-            if others.len() < file.sessions.len() { "also " } else { "" },
+            if file.sessions.contains(top) { "also " } else { "" },
             others.join(", ")
         ));
     }
+    notes.extend(people.into_iter().map(|id| format!("also {}", short(id))));
     notes.extend(
         file.origins.iter().filter(|origin| **origin != Origin::Agent).map(|origin| format!("by {origin}")),
     );

@@ -102,6 +102,7 @@ async fn the_text_says_what_is_done_and_what_is_not() {
     assert_snapshot!("dry_run", shown(&["undo", "a", "--dry-run", "--", "own"]));
     let before = world.tree();
     assert_snapshot!("partial", shown(&["undo", "a", "--partial"]));
+    assert_snapshot!("changes_afterwards", shown(&["changes", "a"]));
     let last = json(&world, &["log", "own", "--json"])["receipts"][1]["session"].take();
     stdout(&world, &["undo", last.as_str().unwrap()]);
     assert_eq!(world.tree(), before);
