@@ -67,7 +67,7 @@ pub enum Happening {
 pub enum Work {
     /// The calls with these keys.
     Calls(Vec<Key>),
-    /// Every edit.
+    /// The edits that are not in the background.
     Edits,
     /// All but the calls that were started in the background.
     Foreground,
@@ -75,7 +75,7 @@ pub enum Work {
     All,
 }
 
-/// Ends the key of a call that is started in the background, and so outlives its turn.
+/// Ends the key of a call that runs in the background, so that later events don't prove it over.
 pub const BACKGROUND: char = '&';
 
 /// A call of a tool that can change files.

@@ -130,10 +130,11 @@ fn report(effect: Effect, ending: Ending) -> Report {
 }
 
 async fn end_work(session: &Session, work: Work) -> Result<()> {
+    let in_foreground = |key: &whodid::Key| !key.as_str().ends_with(BACKGROUND);
     match work {
         Work::Calls(keys) => session.end_open_work(move |key| keys.contains(key)).await,
-        Work::Edits => session.end_leases().await,
-        Work::Foreground => session.end_open_work(|key| !key.as_str().ends_with(BACKGROUND)).await,
+        Work::Edits => session.end_leases(in_foreground).await,
+        Work::Foreground => session.end_open_work(in_foreground).await,
         Work::All => session.end_open_work(|_| true).await,
     }
 }

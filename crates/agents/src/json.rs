@@ -73,6 +73,16 @@ impl<'a> Object<'a> {
         items.into_iter().filter_map(|item| Self::parse(item.get()).ok()).collect()
     }
 
+    /// The items of an array, as they are written.
+    pub fn items(&self, name: &str) -> Vec<String> {
+        self.get::<Vec<&RawValue>>(name).into_iter().flatten().map(|item| item.get().into()).collect()
+    }
+
+    /// The fields that are objects.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, Self)> {
+        self.0.iter().filter_map(|(key, value)| Some((&**key, Self::parse(value.get()).ok()?)))
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(key, _)| &**key)
     }

@@ -7,6 +7,7 @@ pub mod call;
 mod clients;
 mod driver;
 pub mod hook;
+pub mod import;
 mod json;
 mod patch;
 pub mod setup;

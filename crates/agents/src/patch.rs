@@ -1,9 +1,9 @@
-//! The `*** Begin Patch` format that Codex and OpenCode give to `apply_patch`.
+//! The `*** Begin Patch` format that Codex and OpenCode give to `apply_patch`, and unified diffs.
 
 use crate::call::{Edit, Effect, FileEdit};
 use std::iter::Peekable;
 use std::path::Path;
-use whodid::{Replacement, Route, Verb, Which};
+use whodid::{Hunk, Replacement, Route, Verb, Which};
 
 const ADD: &str = "*** Add File:";
 const DELETE: &str = "*** Delete File:";
@@ -73,4 +73,40 @@ fn replacements<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Replacement> {
         }
     }
     list
+}
+
+/// The runs of changed lines in a unified diff of one file.
+pub(crate) fn unified_hunks(diff: &str) -> Option<Vec<Hunk>> {
+    let mut hunks = Vec::new();
+    for block in format!("\n{diff}").split("\n@@ -").skip(1) {
+        let (range, rest) = block.split_once(' ')?;
+        let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+        add_runs(
+            &mut hunks,
+            (start.parse().ok()?, count != "0"),
+            rest.lines().skip(1).map(|line| line.bytes().next()),
+        );
+    }
+    Some(hunks)
+}
+
+/// Adds the runs of one block, given the old line that it names, whether it has that line, and the
+/// sign of each of its lines.
+pub(crate) fn add_runs(
+    hunks: &mut Vec<Hunk>,
+    (first, has_it): (u32, bool),
+    signs: impl Iterator<Item = Option<u8>>,
+) {
+    let (mut line, mut run) = (first.saturating_sub(has_it.into()), None);
+    for sign in signs {
+        let fresh = Hunk { start: line, removed: 0, added: 0 };
+        match sign {
+            Some(b'+') => run.get_or_insert(fresh).added += 1,
+            Some(b'-') => run.get_or_insert(fresh).removed += 1,
+            Some(b'\\') => continue,
+            _ => hunks.extend(run.take()),
+        }
+        line = line.saturating_add((sign != Some(b'+')).into());
+    }
+    hunks.extend(run);
 }

@@ -36,6 +36,7 @@ mod export;
 mod gaps;
 mod gate;
 mod guard;
+mod import;
 mod ledger;
 mod limits;
 mod provenance;
@@ -59,6 +60,7 @@ pub use export::*;
 pub use gaps::GapNote;
 pub use gate::{Call, Context, OpenCall, Prepared, Report, Resumed};
 pub use guard::{Ending, Guard, GuardedRun, Outside, Preflight, RunVerdict, Validation};
+pub use import::{Imported, ToldCall, ToldDeed, ToldFile, ToldSession};
 pub use ledger::{Builder, Ledger, Upkeep};
 pub use limits::Limits;
 pub use provenance::{Label, Labels, Provenance};
@@ -71,10 +73,10 @@ pub use subscription::Subscription;
 pub use undo::{Extent, NotCovered, Obstacle, Refusal, Uncovered, Undo, UndoRequest, UndoStatus};
 pub use whodid_events::exposure::{Boundary, Expose};
 pub use whodid_events::{
-    Confidence, ConflictKind, DenialKind, Edge, Escaped, Evidence, GapReason, Key, Kind, Lines, LogicalPath,
-    Mode, Name, Net, Origin, Outcome, Panel, PatchText, Position, ReceiptId, Registry, Retention, Role,
-    Route, RouteClass, RouteError, RouteSpec, SessionId, SessionState, Summary, Time, Verb, exposed,
-    exposure, plain_facts, words,
+    Confidence, ConflictKind, DenialKind, Edge, Escaped, Evidence, GapReason, Hunk, Key, Kind, Lines,
+    LogicalPath, Mode, Name, Net, Origin, Outcome, Panel, PatchText, Position, ReceiptId, Registry,
+    Retention, Role, Route, RouteClass, RouteError, RouteSpec, SessionId, SessionState, Summary, Time, Verb,
+    exposed, exposure, plain_facts, words,
 };
 pub use whodid_events::{Reason, SeenPath, UnseenKind, Verdict};
 pub use whodid_store::{Error as StoreError, Finding, FindingKind, Progress, Salvaged, Verification};

@@ -6,6 +6,7 @@ mod gemini;
 mod opencode;
 
 use crate::call::{Actor, Delivery, Happening};
+use crate::import::transcript::History;
 use crate::json::{self, Object};
 use crate::setup::Wiring;
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ pub(crate) struct Client {
     /// Its folder of settings, given the user's home.
     pub folder: fn(&Path) -> PathBuf,
     pub wiring: Wiring,
+    pub history: History,
     /// What a hook payload tells.
     pub happenings: fn(&Object, &Path) -> Result<Vec<Happening>, BadPayload>,
     /// The subagents from the conversation down to a payload's own.
@@ -119,10 +121,17 @@ fn session_start(payload: &Object) -> Vec<Happening> {
     }
 }
 
+fn sha256(bytes: &[u8]) -> String {
+    <sha2::Sha256 as sha2::Digest>::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// No client nests subagents nearly this deep.
+const MAX_DEPTH: usize = 256;
+
 /// The subagents from a conversation down to `own`, given a way to find each one's parent.
-fn descent(own: Option<String>, parent: impl Fn(&str) -> Option<String>) -> Vec<String> {
+pub(crate) fn descent(own: Option<String>, parent: impl Fn(&str) -> Option<String>) -> Vec<String> {
     let (mut chain, mut next) = (Vec::new(), own);
-    while let Some(id) = next.filter(|id| !chain.contains(id)) {
+    while let Some(id) = next.filter(|id| chain.len() < MAX_DEPTH && !chain.contains(id)) {
         next = parent(&id);
         chain.push(id);
     }

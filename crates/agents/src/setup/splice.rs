@@ -13,13 +13,14 @@ pub(super) struct Document<'a> {
     mark: &'a str,
     text: &'a str,
     tokens: Vec<TokenAndRange<'a>>,
+    comments: Vec<TokenAndRange<'a>>,
     pub value: Option<Value<'a>>,
 }
 
 impl<'a> Document<'a> {
     pub fn parse(whole: &'a str) -> Result<Self, Fault> {
         let text = whole.trim_start_matches('\u{feff}');
-        let collect = CollectOptions { comments: CommentCollectionStrategy::Off, tokens: true };
+        let collect = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
         let options = ParseOptions {
             allow_loose_object_property_names: false,
             allow_missing_commas: false,
@@ -29,7 +30,10 @@ impl<'a> Document<'a> {
         let parsed = jsonc_parser::parse_to_ast(text, &collect, &options)
             .map_err(|error| (error.line_display(), error.kind().to_string()))?;
         let mark = &whole[..whole.len() - text.len()];
-        Ok(Self { mark, text, tokens: parsed.tokens.unwrap_or_default(), value: parsed.value })
+        let is_comment =
+            |found: &TokenAndRange| matches!(found.token, Token::CommentLine(_) | Token::CommentBlock(_));
+        let (comments, tokens) = parsed.tokens.into_iter().flatten().partition(is_comment);
+        Ok(Self { mark, text, tokens, comments, value: parsed.value })
     }
 
     pub fn fault(&self, at: Range, cause: &str) -> Fault {
@@ -64,9 +68,11 @@ impl<'a> Document<'a> {
         // What follows on the same line must not end up in the line comment above.
         let is_followed =
             !self.text[item.end..].trim_start_matches([',', ' ', '\t']).starts_with(['\r', '\n']);
-        let is_below_comment = before[..blank].rsplit('\n').next().is_some_and(|above| above.contains("//"));
-        let is_token_above = self.tokens.iter().any(|token| token.range.end == blank);
-        let start = if is_followed && is_below_comment && !is_token_above { item.start } else { line };
+        let is_below_comment = self.comments.iter().any(|comment| {
+            matches!(comment.token, Token::CommentLine(_))
+                && (comment.range.start..=comment.range.end).contains(&blank)
+        });
+        let start = if is_followed && is_below_comment { item.start } else { line };
         let previous = self.tokens.iter().rfind(|token| token.range.end <= item.start);
         match (self.comma_after(item), previous.filter(|token| token.token == Token::Comma)) {
             (Some(comma), _) => self.edited([(start, item.end, ""), (comma.start, comma.end, "")]),

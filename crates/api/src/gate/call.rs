@@ -127,20 +127,33 @@ impl Core {
         }
     }
 
+    /// The event that opens a call, live or imported.
+    pub fn opening(
+        &self,
+        session: &SessionFacts,
+        (key, request): (Key, Fingerprint),
+        (route, origin): (Route, Origin),
+        call: &Call,
+        time: Time,
+    ) -> Event {
+        Event::from(CallOpened {
+            key,
+            request,
+            route,
+            origin,
+            tool: call.tool.clone(),
+            summary: Summary::new(&call.command),
+            deadline: time + self.limits().lease_deadline,
+            commits: self.commit_intent(session, call.folder.as_deref(), &call.command),
+        })
+    }
+
     /// Also returns whether this is the call's first delivery.
     fn open_call(&self, grant: &Grant, context: &Context, call: &Call) -> Result<(Position, bool)> {
         grant.check(context, call.key.as_ref(), &[])?;
         let (now, request) = (self.now(), grant.fingerprint(&(&call.tool, &*call.command)));
-        let opened = Event::from(CallOpened {
-            key: grant.key.clone(),
-            request,
-            route: grant.route.clone(),
-            origin: grant.origin,
-            tool: call.tool.clone(),
-            summary: Summary::new(&call.command),
-            deadline: now + self.limits().lease_deadline,
-            commits: self.commit_intent(&grant.session, call.folder.as_deref(), &call.command),
-        });
+        let by = (grant.route.clone(), grant.origin);
+        let opened = self.opening(&grant.session, (grant.key.clone(), request), by, call, now);
         self.write(|transaction| {
             if let Some(used) = grant.check_fresh(transaction, request, now)? {
                 return Ok((used.operation, false));

@@ -125,7 +125,12 @@ impl Core {
             .or_else(|| (start.state.is_absent() || !needs_content).then(Content::default));
         let expected = start_content.as_ref().and_then(|content| forward(content));
         let matches = match (&expected, &now.content) {
-            (Some(expected), Some(now)) => is_same_text(expected, now),
+            (Some(expected), Some(now)) => {
+                // Patch tools end a last line that has no line ending.
+                let is_patch =
+                    matches!(declared.verb, Verb::Patch | Verb::Move) && !expected.ends_with(b"\n");
+                is_same_text(expected, now) || is_patch && is_same_text(&[expected, &b"\n"[..]].concat(), now)
+            }
             (Some(expected), None) => {
                 now.state.file().is_some_and(|file| file.digest == Digest::of(expected))
             }

@@ -178,9 +178,9 @@ impl Session {
         }
     }
 
-    /// Settles this session's leases from the disk, and leaves its opaque calls open.
-    pub async fn end_leases(&self) -> Result<()> {
-        self.end_picked(|open| matches!(open.work, Work::Operation(_))).await
+    /// Like [`end_open_work`](Self::end_open_work), and leaves opaque calls open.
+    pub async fn end_leases(&self, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
+        self.end_picked(move |open| matches!(open.work, Work::Operation(_)) && is_over(&open.key)).await
     }
 
     /// Ends the leases and opaque calls of this session, not of its children, that a later event

@@ -10,6 +10,7 @@ mod export;
 mod forget;
 mod gc;
 pub mod hook;
+mod import;
 mod init;
 mod log;
 mod pause;
@@ -51,6 +52,7 @@ pub enum Command {
     Undo(undo::Undo),
     Export(export::Export),
     Init(init::Init),
+    Import(import::Import),
     Doctor(doctor::Doctor),
     Pause(pause::Pause),
     Resume(pause::Resume),
@@ -87,6 +89,7 @@ impl Command {
             Self::Undo(command) => command.run().await,
             Self::Export(command) => command.run().await,
             Self::Init(command) => command.run().await,
+            Self::Import(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Pause(command) => command.run(),
             Self::Resume(command) => command.run(),

@@ -1,5 +1,7 @@
 //! Claude Code.
 
+mod transcript;
+
 use super::{BadPayload, Client, descent, from_environment, replacement, required, session_start};
 use crate::call::*;
 use crate::json::Object;
@@ -30,10 +32,12 @@ pub(super) const CLIENT: Client = Client {
             is_off.then(|| "its settings turn every hook off; remove disableAllHooks from them".into())
         },
     },
+    history: transcript::HISTORY,
     happenings,
     subagents: |payload| {
         let transcript = payload.name("transcript_path").unwrap_or_default();
-        subagents(&Path::new(&transcript).with_extension("").join("subagents"), payload.name("agent_id"))
+        let folder = Path::new(&transcript).with_extension("").join("subagents");
+        descent(payload.name("agent_id"), |subagent| parent(&folder, subagent))
     },
     denial,
     probe: |file, content| probe("Write", json!({ "file_path": file, "content": content })),
@@ -118,7 +122,11 @@ fn tool_use(event: &str, payload: &Object, cwd: &Path) -> Result<Option<Happenin
     }
     let (input, response) = (payload.object("tool_input"), payload.object("tool_response"));
     let id = CallId::Given(key(required(payload, "tool_use_id")?, &input));
-    let mut ending = ending(&response);
+    let mut ending = Ending {
+        outcome: outcome(&response),
+        output: output(&response),
+        found: response.string("originalFile"),
+    };
     let call = ToolCall { id, effect: effect(&tool, &input, &response, ending.found.as_deref(), cwd), tool };
     if event == "PostToolUseFailure" {
         ending.outcome = if payload.is_set("is_interrupt") { Outcome::Interrupted } else { Outcome::Failed };
@@ -161,14 +169,16 @@ fn edit(input: &Object, response: &Object, found: Option<&str>) -> Option<Replac
     Some(replacement(old, new, input.is_set("replace_all")))
 }
 
-fn ending(response: &Object) -> Ending {
-    let outcome = match () {
+fn outcome(response: &Object) -> Outcome {
+    match () {
         () if response.has("backgroundTaskId") => Outcome::Pending,
         () if response.is_set("interrupted") => Outcome::Interrupted,
         () => Outcome::Applied,
-    };
-    let output = ["stdout", "stderr"].map(|stream| response.text(stream).unwrap_or_default()).join("\n");
-    Ending { outcome, output, found: response.string("originalFile") }
+    }
+}
+
+fn output(response: &Object) -> String {
+    ["stdout", "stderr"].map(|stream| response.text(stream).unwrap_or_default()).join("\n")
 }
 
 /// A batch lists its refused and denied calls too, which get no closing hook.
@@ -211,9 +221,7 @@ fn notifications(text: &str) -> impl Iterator<Item = (&str, Outcome)> {
 }
 
 /// Hooks don't name a subagent's parent. A small file beside its transcript does.
-fn subagents(folder: &Path, own: Option<String>) -> Vec<String> {
-    descent(own, |id| {
-        let file = Some(folder.join(format!("agent-{id}.meta.json"))).filter(|file| file.is_file())?;
-        Object::parse(&std::fs::read_to_string(file).ok()?).ok()?.name("parentAgentId")
-    })
+fn parent(folder: &Path, subagent: &str) -> Option<String> {
+    let file = Some(folder.join(format!("agent-{subagent}.meta.json"))).filter(|file| file.is_file())?;
+    Object::parse(&std::fs::read_to_string(file).ok()?).ok()?.name("parentAgentId")
 }

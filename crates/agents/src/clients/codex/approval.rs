@@ -3,7 +3,6 @@
 use crate::Agent;
 use crate::setup::is_own_command;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use std::path::Path;
 
 /// Says what to do if any of our hooks in `file`, which holds `settings`, awaits approval.
@@ -45,6 +44,6 @@ fn snake_case(event: &str) -> String {
 fn hash(event: &str, hook: &Value) -> String {
     let timeout = hook["timeout"].as_u64().unwrap_or(if event == "session_end" { 1 } else { 600 });
     let hook = json!({ "async": false, "command": hook["command"], "timeout": timeout, "type": "command" });
-    let digest = Sha256::digest(json!({ "event_name": event, "hooks": [hook] }).to_string());
-    digest.iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}"))
+    let definition = json!({ "event_name": event, "hooks": [hook] }).to_string();
+    format!("sha256:{}", crate::clients::sha256(definition.as_bytes()))
 }

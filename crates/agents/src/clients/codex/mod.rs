@@ -1,6 +1,7 @@
 //! Codex.
 
 mod approval;
+mod transcript;
 
 use super::{BadPayload, Client, claude, from_environment, required, session_start};
 use crate::call::*;
@@ -27,6 +28,7 @@ pub(super) const CLIENT: Client = Client {
         ],
         obstacle: approval::obstacle,
     },
+    history: transcript::HISTORY,
     happenings,
     subagents,
     denial: claude::denial,
@@ -68,7 +70,7 @@ fn happenings(payload: &Object, cwd: &Path) -> Result<Vec<Happening>, BadPayload
     Ok(match &*required(payload, "hook_event_name")? {
         "SessionStart" => session_start(payload),
         "SubagentStart" => vec![Happening::Continued],
-        "PreToolUse" => Vec::from_iter(tool_call(payload, cwd)?.map(Happening::Before)),
+        "PreToolUse" => tool_call(payload, cwd)?.map_or_else(Vec::new, before),
         "PostToolUse" => tool_call(payload, cwd)?.map_or_else(Vec::new, |call| after(call, payload)),
         "UserPromptSubmit" | "Interrupt" => vec![Happening::Over(Work::Edits)],
         "Stop" | "SubagentStop" => vec![Happening::Over(Work::All)],
@@ -77,10 +79,21 @@ fn happenings(payload: &Object, cwd: &Path) -> Result<Vec<Happening>, BadPayload
     })
 }
 
+fn is_harmless(tool: &str) -> bool {
+    let bare = ["collaboration", "multi_agent_v1"].iter().find_map(|space| tool.strip_prefix(space));
+    HARMLESS.contains(&bare.unwrap_or(tool))
+}
+
+/// A patch that fails gets no closing hook. No shell runs beside a patch, so one proves it over,
+/// and it must be settled before that shell can touch its files.
+fn before(call: ToolCall) -> Vec<Happening> {
+    let over = (call.tool == "Bash").then_some(Happening::Over(Work::Edits));
+    over.into_iter().chain([Happening::Before(call)]).collect()
+}
+
 fn tool_call(payload: &Object, cwd: &Path) -> Result<Option<ToolCall>, BadPayload> {
     let tool = required(payload, "tool_name")?;
-    let bare = ["collaboration", "multi_agent_v1"].iter().find_map(|space| tool.strip_prefix(space));
-    if HARMLESS.contains(&bare.unwrap_or(&tool)) {
+    if is_harmless(&tool) {
         return Ok(None);
     }
     let command = payload.object("tool_input").string("command");
@@ -91,7 +104,10 @@ fn tool_call(payload: &Object, cwd: &Path) -> Result<Option<ToolCall>, BadPayloa
         "Bash" => Effect::shell(command, cwd.into()),
         _ => Effect::unknown(&tool, cwd.into()),
     };
-    Ok(Some(ToolCall { id: CallId::Given(required(payload, "tool_use_id")?.into()), tool, effect }))
+    // A patch that a shell runs can overlap other calls.
+    let mut key = required(payload, "tool_use_id")?;
+    key.extend(payload.has("parent_tool_use_id").then_some(BACKGROUND));
+    Ok(Some(ToolCall { id: CallId::Given(key.into()), tool, effect }))
 }
 
 /// A shell's exit code is not told. A shell that only ran `apply_patch` gets no closing hook.

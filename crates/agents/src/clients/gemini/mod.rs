@@ -1,5 +1,7 @@
 //! Gemini CLI.
 
+mod transcript;
+
 use super::{BadPayload, Client, folder, from_environment, replacement, required, session_start};
 use crate::call::*;
 use crate::json::Object;
@@ -19,6 +21,7 @@ pub(super) const CLIENT: Client = Client {
             is_off.then(|| "its settings turn every hook off; set hooksConfig.enabled to true".into())
         },
     },
+    history: transcript::HISTORY,
     happenings,
     subagents: |_| Vec::new(),
     denial: |reason| json!({ "decision": "deny", "reason": reason }),

@@ -1,5 +1,7 @@
 //! OpenCode, through the plugin in `plugin.js`, which also defines the payloads.
 
+mod transcript;
+
 use super::{BadPayload, Client, folder, from_environment, replacement, required};
 use crate::call::*;
 use crate::json::Object;
@@ -13,6 +15,7 @@ pub(super) const CLIENT: Client = Client {
     title: "OpenCode",
     folder: |home| from_environment("XDG_CONFIG_HOME", home.join(".config")).join("opencode"),
     wiring: Wiring::Plugin { file: "plugins/whodid.js", source: include_str!("plugin.js") },
+    history: transcript::HISTORY,
     happenings,
     subagents: |payload| payload.get("subagents").unwrap_or_default(),
     denial: |reason| json!({ "deny": reason }),

@@ -1,0 +1,299 @@
+//! Work that is known only from a transcript: `legacy` roots with `reported` receipts.
+//!
+//! A transcript's text is not the file's bytes, so no state has a digest and no evidence is kept.
+
+mod receipts;
+
+use crate::ledger::Core;
+use crate::session::SessionFacts;
+use crate::{Call, Error, Invalid, Ledger, NewSession, Result};
+use foldhash::HashMap;
+use receipts::Targets;
+use std::path::PathBuf;
+use std::sync::Arc;
+use whodid_events::*;
+use whodid_projections::views::{Gate, Lineage};
+use whodid_store::{Snapshot, Transaction};
+
+/// A session that a transcript tells of. It starts with the first call that needs it.
+pub struct ToldSession {
+    /// Its id.
+    pub id: SessionId,
+    /// The session that spawned it as a task.
+    pub parent: Option<Arc<ToldSession>>,
+    /// The folder that it worked in, which may be gone.
+    pub folder: PathBuf,
+    /// The branch that it worked on. Without one, that is the branch checked out now.
+    pub branch: Option<Name>,
+    /// The session that it was forked from.
+    pub forked_from: Option<SessionId>,
+    /// When it began.
+    pub began: Time,
+}
+
+/// A tool call that a transcript tells of.
+pub struct ToldCall {
+    /// Who made it.
+    pub session: Arc<ToldSession>,
+    /// Its id. A call is imported once, also if a fork's transcript has a copy.
+    pub key: Key,
+    /// The route that it would have taken.
+    pub route: Route,
+    /// When it began.
+    pub began: Time,
+    /// When it ended.
+    pub ended: Time,
+    /// How it ended. An opaque call that is `pending` stays open for a later import to close.
+    pub outcome: Outcome,
+    /// What it did.
+    pub deed: ToldDeed,
+}
+
+/// What a told call did.
+pub enum ToldDeed {
+    /// It changed the files that it named.
+    Files(Vec<ToldFile>),
+    /// It named no file, and printed this text.
+    Opaque(Call, String),
+}
+
+/// What a told call did to one file.
+pub struct ToldFile {
+    /// The file. A relative path starts at the session's workspace.
+    pub path: PathBuf,
+    /// `write`, `edit`, `patch` or `delete`.
+    pub verb: Verb,
+    /// Whether the file was there before, if the transcript says.
+    pub existed: Option<bool>,
+    /// The lines that changed, if the transcript says.
+    pub hunks: Option<Vec<Hunk>>,
+    /// Where the file went afterwards.
+    pub moved_to: Option<PathBuf>,
+}
+
+exposed! {
+    /// What an import did.
+    #[derive(Default)]
+    pub struct Imported {
+        /// Sessions that it started.
+        pub sessions: u64,
+        /// Calls that it added.
+        pub calls: u64,
+        /// Calls that the ledger had, or whose root is recorded live or was forgotten.
+        pub known: u64,
+        /// Calls that had no room in their root's budget, or no valid id or path. Their root has a gap.
+        pub refused: u64,
+    }
+}
+
+impl std::ops::AddAssign for Imported {
+    fn add_assign(&mut self, more: Self) {
+        self.sessions += more.sessions;
+        self.calls += more.calls;
+        self.known += more.known;
+        self.refused += more.refused;
+    }
+}
+
+impl Ledger {
+    /// Records `calls`, with their own times, in one transaction. They come in the order in which
+    /// they ended. No file is read or changed.
+    #[tracing::instrument(level = "debug", skip_all, fields(calls = calls.len()))]
+    pub async fn import(&self, calls: Vec<ToldCall>) -> Result<Imported> {
+        self.run(move |core| {
+            let (sessions, targets, done) = Default::default();
+            let mut importer = Importer { core, sessions, targets, done };
+            core.write(|transaction| {
+                calls.into_iter().try_for_each(|call| importer.take(transaction, call))
+            })?;
+            Ok(importer.done)
+        })
+        .await
+    }
+
+    /// Whether an import can add to the root with this id. It can't to one that was forgotten, nor
+    /// to one that is recorded live, whose later receipts its earlier ones would follow.
+    pub async fn is_importable(&self, id: impl Into<SessionId>) -> Result<bool> {
+        let id = id.into();
+        self.run(move |core| core.read(|snapshot| is_importable(snapshot, &id))).await
+    }
+}
+
+fn is_importable(snapshot: &Snapshot, id: &SessionId) -> Result<bool> {
+    let lineage = snapshot.view::<Lineage>()?;
+    Ok(match lineage.named(id)? {
+        Some(session) => lineage.root(session.root)?.is_some_and(|root| !root.recording),
+        None => lineage.forgotten(id)?.is_none(),
+    })
+}
+
+struct Importer<'a> {
+    core: &'a Core,
+    sessions: HashMap<SessionId, Standing>,
+    targets: Targets,
+    done: Imported,
+}
+
+#[derive(Clone)]
+enum Standing {
+    /// Nothing can be added to it.
+    Closed,
+    New,
+    Started(Arc<SessionFacts>),
+}
+
+impl Importer<'_> {
+    fn take(&mut self, transaction: &mut Transaction, call: ToldCall) -> Result<()> {
+        if matches!(self.standing(transaction, &call.session)?, Standing::Closed)
+            || self.is_known(transaction, &call)?
+        {
+            self.done.known += 1;
+            return Ok(());
+        }
+        let (told, time) = (call.session.clone(), call.ended);
+        let reason =
+            match self.start(transaction, &told).and_then(|session| self.append(transaction, &session, call))
+            {
+                Ok(()) => {
+                    self.done.calls += 1;
+                    return Ok(());
+                }
+                Err(error) if error.denial() == Some(DenialKind::Budget) => GapReason::Budget,
+                Err(Error::Denied(_) | Error::Invalid(_)) => GapReason::BadInput,
+                Err(error) => return Err(error),
+            };
+        self.done.refused += 1;
+        let Standing::Started(root) = self.standing(transaction, told.root())? else { return Ok(()) };
+        if !root.rows(transaction)?.1.gap_reasons.contains(&reason) {
+            root.append(transaction, time, Gap { reason })?;
+        }
+        Ok(())
+    }
+
+    fn standing(&mut self, snapshot: &Snapshot, told: &ToldSession) -> Result<Standing> {
+        if let Some(standing) = self.sessions.get(&told.id) {
+            return Ok(standing.clone());
+        }
+        let row = snapshot.view::<Lineage>()?.named(&told.id)?;
+        let standing = match row {
+            _ if !is_importable(snapshot, &told.root().id)? => Standing::Closed,
+            Some(row) if row.state.is_retired() => Standing::Closed,
+            Some(row) => Standing::Started(SessionFacts::of(snapshot, row)?.into()),
+            None => Standing::New,
+        };
+        self.sessions.insert(told.id.clone(), standing.clone());
+        Ok(standing)
+    }
+
+    /// Some clients' ids are unique only in one session, so a copy must also have the same time.
+    fn is_known(&mut self, transaction: &mut Transaction, call: &ToldCall) -> Result<bool> {
+        let own = match self.standing(transaction, call.session.root())? {
+            Standing::Started(root) => Some(root.root),
+            _ => None,
+        };
+        let roots =
+            if call.key.is_valid() { transaction.view::<Gate>()?.roots_with(&call.key)? } else { Vec::new() };
+        for root in roots {
+            let Some(used) = transaction.view::<Gate>()?.key(root, &call.key)? else { continue };
+            if Some(root) == own {
+                let open = transaction.view::<Gate>()?.open(root, used.operation)?;
+                if let Some((open, closed)) = open.zip(closing(call, used.operation)) {
+                    transaction.append(root, open.session, call.ended, closed)?;
+                }
+                return Ok(true);
+            }
+            let is_live = transaction.view::<Lineage>()?.root(root)?.is_some_and(|root| root.recording);
+            let last = crate::query::record(transaction, used.result.unwrap_or(used.operation))?;
+            if last.time == call.ended
+                || is_live && last.time.since(call.ended).max(call.ended.since(last.time)) < HOOK_LAG
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn start(&mut self, transaction: &mut Transaction, told: &ToldSession) -> Result<Arc<SessionFacts>> {
+        match self.standing(transaction, told)? {
+            Standing::Started(session) => return Ok(session),
+            Standing::Closed => return Err(DenialKind::Retired.into()),
+            Standing::New if !told.id.is_valid() => return Err(Invalid::Id.into()),
+            Standing::New => {}
+        }
+        let parent = told.parent.as_ref().map(|parent| self.start(transaction, parent)).transpose()?;
+        let mut new = NewSession::new(&told.id).mode(Mode::Legacy);
+        if let Some(source) = told.forked_from.as_ref().filter(|source| source.is_valid()) {
+            new = new.forked_from(source);
+        }
+        let (workspace, parent) = (self.workspace(told), parent.as_ref().map(|parent| (parent, Edge::Task)));
+        let session =
+            Arc::new(self.core.append_start(transaction, new, Some(workspace), parent, told.began)?);
+        self.sessions.insert(told.id.clone(), Standing::Started(session.clone()));
+        self.done.sessions += 1;
+        Ok(session)
+    }
+
+    /// A folder that is gone belongs to the repository that held it, if one did.
+    fn workspace(&self, told: &ToldSession) -> Workspace {
+        let nearest =
+            told.folder.ancestors().find_map(|folder| Some((folder, self.core.locate(folder).ok()?)));
+        let found = nearest.filter(|(folder, found)| *folder == told.folder || found.repository.is_some());
+        let gone = || Workspace { folder: CanonicalPath::new(&told.folder), repository: None, branch: None };
+        let workspace = found.map_or_else(gone, |(_, found)| found);
+        Workspace { branch: told.branch.clone().or(workspace.branch), ..workspace }
+    }
+
+    fn append(
+        &mut self,
+        transaction: &mut Transaction,
+        session: &SessionFacts,
+        call: ToldCall,
+    ) -> Result<()> {
+        let class =
+            if matches!(call.deed, ToldDeed::Files(_)) { RouteClass::Ledger } else { RouteClass::Opaque };
+        let spec = self
+            .core
+            .registry
+            .get(&call.route)
+            .filter(|spec| spec.class == class)
+            .ok_or(DenialKind::Route)?;
+        if !call.key.is_valid() {
+            return Err(Invalid::Id.into());
+        }
+        let by = (call.route.clone(), spec.origin);
+        let (time, count, event) = match &call.deed {
+            ToldDeed::Files(files) => {
+                let receipts = self.targets.receipts(self.core, session, files, call.outcome)?;
+                let (count, basis) = (receipts.len(), Basis::Reported(call.key.clone()));
+                (call.ended, count, Settled::new(basis, call.began, by, receipts).into())
+            }
+            ToldDeed::Opaque(opaque, _) => {
+                let request = (call.key.clone(), Fingerprint::default());
+                (call.began, 1, self.core.opening(session, request, by, opaque, call.began))
+            }
+        };
+        self.core.check_room(transaction, session, count, &event)?;
+        let position = session.append(transaction, time, event)?;
+        closing(&call, position)
+            .map_or(Ok(()), |closed| session.append(transaction, call.ended, closed).map(drop))
+    }
+}
+
+/// How far a hook's time for the end of a call may be from its transcript's.
+const HOOK_LAG: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// The end of an opaque call that opened at `position`, if it has ended.
+fn closing(told: &ToldCall, position: Position) -> Option<CallClosed> {
+    let ToldDeed::Opaque(_, output) = &told.deed else { return None };
+    (told.outcome != Outcome::Pending).then_some(CallClosed {
+        call: position,
+        outcome: told.outcome,
+        announced: Announced::in_output(output),
+    })
+}
+
+impl ToldSession {
+    fn root(&self) -> &Self {
+        std::iter::successors(Some(self), |session| session.parent.as_deref()).last().unwrap_or(self)
+    }
+}
