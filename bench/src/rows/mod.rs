@@ -6,6 +6,7 @@ mod commits;
 mod crowd;
 mod delete;
 mod edit;
+mod import;
 mod log;
 pub mod reading;
 mod undo;
@@ -25,5 +26,6 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("rebuild", log::rebuild),
     ("disk", log::disk),
     ("reading", reading::run),
+    ("import", import::run),
     ("commits", commits::run),
 ];

@@ -2,8 +2,13 @@
 
 mod architecture;
 mod audits;
+mod client;
 mod commits;
 mod export;
+mod hook_faults;
+mod hooks;
+mod import;
+mod install;
 mod reports;
 mod run;
 mod terminal;

@@ -1,0 +1,176 @@
+//! The real clients, run offline by the rig after `whodid init`. `AGENT_CLIENTS` names their folder.
+
+use crate::client::words;
+use crate::terminal::{json, stdout, whodid};
+use serde_json::Value;
+use std::path::Path;
+use std::process::Command;
+use whodid_testkit::World;
+
+const RIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../rig");
+
+async fn demo(agent: &str) -> World {
+    let world = World::new().await;
+    assert!(
+        Command::new(Path::new(RIG).join("make-demo-repo")).arg(world.path("")).status().unwrap().success()
+    );
+    stdout(&world, &["init", "--agent", agent]);
+    world
+}
+
+fn play(world: &World, agent: &str, scenario: &str) {
+    let mut rig = Command::new("node");
+    rig.current_dir(RIG).env("WHODID_HOME", world.store()).args(["run-agent.js", agent]);
+    let rig = rig
+        .args([world.path(""), world.top().join("home")])
+        .args([&format!("scenarios/{agent}.js"), scenario]);
+    let output = rig.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+/// What hooks recorded, which must be whole, and what an import into another store gives.
+fn recorded_and_imported(world: &World) -> [Value; 2] {
+    let recorded = json(world, &["--json"]);
+    assert_eq!(recorded["mode"], "full");
+    assert_eq!(json(world, &["import", "--json"])["calls"], 0);
+    let elsewhere = |arguments: &[&str]| -> Value {
+        let output =
+            whodid(world).env("WHODID_HOME", world.top().join("imported")).args(arguments).output().unwrap();
+        serde_json::from_slice(&output.stdout).unwrap()
+    };
+    assert_eq!(elsewhere(&["import", "--json"])["skipped"], 0);
+    assert_eq!(elsewhere(&["import", "--json"])["calls"], 0);
+    let imported = elsewhere(&["--json"]);
+    assert_eq!((&imported["mode"], &imported["session"]), (&"legacy".into(), &recorded["session"]));
+    assert!(words(&imported["files"], &["confidence"]).iter().all(|confidence| confidence == "reported"));
+    [recorded, imported]
+}
+
+async fn main_scenario(agent: &str, scenario: &str) {
+    let world = demo(agent).await;
+    play(&world, agent, scenario);
+    stdout(&world, &["doctor", "--agent", agent]);
+    for changes in recorded_and_imported(&world) {
+        let rows = words(&changes["files"], &["net", "path", "added", "removed", "conflict"]);
+        assert_eq!(
+            rows,
+            ["modified existing.txt 1 1 null", "added src/new/hello.txt 1 0 null", "added sub.txt 1 0 null"]
+        );
+        let by_subagent: Vec<_> =
+            words(&changes["files"], &["sessions"]).iter().map(|by| by.contains('/')).collect();
+        let is_marked = agent != "gemini" || changes["mode"] == "legacy";
+        assert_eq!(by_subagent, [false, false, is_marked]);
+        let commands =
+            ["sed -i 's/two/TWO/' sed.txt", "rm doomed.txt", "git add -A && git commit -m \"agent commit\""];
+        assert_eq!(words(&changes["unknown"], &["summary"]), commands);
+    }
+}
+
+/// Returns what hooks recorded, after checking that no file has a false conflict.
+async fn awkward_scenario(agent: &str, rows: &[&str]) -> Value {
+    let world = demo(agent).await;
+    world.put("crlf.txt", "one\r\ntwo\r\nthree");
+    let cell = r#"{"id":"a","cell_type":"code","source":"x = 1","metadata":{},"outputs":[]}"#;
+    world.put(
+        "notes.ipynb",
+        format!(r#"{{"cells":[{cell}],"metadata":{{}},"nbformat":4,"nbformat_minor":5}}"#),
+    );
+    play(&world, agent, "awkward");
+    let [recorded, imported] = recorded_and_imported(&world);
+    assert_eq!(words(&recorded["files"], &["net", "path"]), rows);
+    assert_eq!(words(&recorded["files"], &["conflict"]), vec!["null"; rows.len()]);
+    let told = words(&imported["files"], &["path"]);
+    assert!(
+        rows.iter().all(|row| row.starts_with("unchanged") || told.iter().any(|path| row.ends_with(path))),
+        "{told:?}"
+    );
+    recorded
+}
+
+async fn a_spent_budget_stops_edits(agent: &str) {
+    let world = demo(agent).await;
+    world.put("../store/config.toml", "[limits]\nreceipts_per_root = 0");
+    play(&world, agent, "main");
+    assert!(!world.path("sub.txt").exists() && !world.path("src").exists());
+    assert_eq!([world.text("existing.txt"), world.text("sed.txt")], ["alpha\nbeta\ngamma\n", "one\nTWO\n"]);
+}
+
+async fn a_crashing_hook_stops_nothing(agent: &str) {
+    let world = demo(agent).await;
+    let crasher = world.top().join("crasher");
+    std::fs::write(&crasher, "#!/bin/sh\ntouch \"$0.ran\"\necho 'thread panicked' >&2\nexit 101\n").unwrap();
+    std::fs::set_permissions(&crasher, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    for (file, (_, bytes)) in
+        World::tree_of(&world.top().join("home")).into_iter().filter(|(_, (_, bytes))| !bytes.is_empty())
+    {
+        let text = String::from_utf8(bytes)
+            .unwrap()
+            .replace(env!("CARGO_BIN_EXE_whodid"), crasher.to_str().unwrap());
+        world.put(world.top().join("home").join(file), text);
+    }
+    play(&world, agent, "main");
+    assert!(world.top().join("crasher.ran").exists());
+    assert_eq!([world.text("existing.txt"), world.text("sub.txt")], ["alpha\nBETA\ngamma\n", "from sub\n"]);
+}
+
+macro_rules! for_each_client {
+    ($($agent:ident),+) => {$(
+        mod $agent {
+            #[tokio::test]
+            async fn hooks_and_import_give_the_same_three_files() {
+                super::main_scenario(stringify!($agent), "main").await;
+            }
+
+            #[tokio::test]
+            async fn a_spent_budget_stops_edits() {
+                super::a_spent_budget_stops_edits(stringify!($agent)).await;
+            }
+
+            #[tokio::test]
+            async fn a_crashing_hook_stops_nothing() {
+                super::a_crashing_hook_stops_nothing(stringify!($agent)).await;
+            }
+        }
+    )+};
+}
+
+for_each_client!(claude, codex, opencode, gemini);
+
+#[tokio::test]
+async fn codex_without_code_mode() {
+    main_scenario("codex", "direct").await;
+}
+
+#[tokio::test]
+async fn claude_with_crlf_a_notebook_a_background_shell_and_nested_subagents() {
+    let rows = ["modified crlf.txt", "modified existing.txt", "modified notes.ipynb", "added sub.txt"];
+    let calls = words(&awkward_scenario("claude", &rows).await["unknown"], &["outcome", "seen"]);
+    assert_eq!(calls[..2], ["failed [partial.txt]", "applied [late.txt]"]);
+}
+
+#[tokio::test]
+async fn codex_with_moves_and_failed_half_applied_and_heredoc_patches() {
+    let rows = [
+        "modified crlf.txt",
+        "deleted doomed.txt",
+        "unchanged existing.txt",
+        "unchanged existing.txt/child.txt",
+        "added half.txt",
+        "added heredoc.txt",
+        "moved moved.txt",
+        "moved sed.txt",
+    ];
+    assert_eq!(words(&awkward_scenario("codex", &rows).await["unknown"], &["outcome"]), ["applied"; 2]);
+}
+
+#[tokio::test]
+async fn opencode_with_a_batch_of_patches() {
+    let rows = ["modified crlf.txt", "deleted doomed.txt", "moved moved.txt", "moved sed.txt"];
+    assert_eq!(words(&awkward_scenario("opencode", &rows).await["unknown"], &["outcome"]), ["failed"]);
+}
+
+#[tokio::test]
+async fn gemini_with_crlf_a_batch_and_one_command_twice() {
+    let rows = ["added a.txt", "modified crlf.txt", "modified existing.txt"];
+    assert_eq!(words(&awkward_scenario("gemini", &rows).await["unknown"], &["outcome"]), ["failed"; 2]);
+}
