@@ -28,16 +28,19 @@ fn play(world: &World, agent: &str, scenario: &str) {
     assert!(output.status.success(), "{output:?}");
 }
 
+/// What a command says of a second store, which only imports fill.
+fn from_import(world: &World, arguments: &[&str]) -> Value {
+    let output =
+        whodid(world).env("WHODID_HOME", world.top().join("imported")).args(arguments).output().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
 /// What hooks recorded, which must be whole, and what an import into another store gives.
 fn recorded_and_imported(world: &World) -> [Value; 2] {
     let recorded = json(world, &["--json"]);
     assert_eq!(recorded["mode"], "full");
     assert_eq!(json(world, &["import", "--json"])["calls"], 0);
-    let elsewhere = |arguments: &[&str]| -> Value {
-        let output =
-            whodid(world).env("WHODID_HOME", world.top().join("imported")).args(arguments).output().unwrap();
-        serde_json::from_slice(&output.stdout).unwrap()
-    };
+    let elsewhere = |arguments: &[&str]| from_import(world, arguments);
     assert_eq!(elsewhere(&["import", "--json"])["skipped"], 0);
     assert_eq!(elsewhere(&["import", "--json"])["calls"], 0);
     let imported = elsewhere(&["--json"]);
@@ -63,6 +66,15 @@ async fn main_scenario(agent: &str, scenario: &str) {
         let commands =
             ["sed -i 's/two/TWO/' sed.txt", "rm doomed.txt", "git add -A && git commit -m \"agent commit\""];
         assert_eq!(words(&changes["unknown"], &["summary"]), commands);
+    }
+    for read in [json, from_import] {
+        let found = read(&world, &["commits", "--json"]);
+        let commits = found["commits"].as_array().unwrap();
+        let made = commits.iter().filter(|commit| commit["links"][0]["kind"] == "observed-commit");
+        assert_eq!(Vec::from_iter(made.map(|commit| &commit["subject"])), ["agent commit"], "{found:#}");
+        let link = &commits[0]["links"][0];
+        assert_eq!(link["linked_paths"], serde_json::json!(["existing.txt", "src/new/hello.txt", "sub.txt"]));
+        assert!(link["call"].is_string() && link["session"] == found["session"], "{link:#}");
     }
 }
 
