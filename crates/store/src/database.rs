@@ -233,6 +233,10 @@ pub struct Batch {
 }
 
 impl Batch {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), rows: Vec::new() }
+    }
+
     pub fn push(&mut self, key: &[&[u8]], value: Option<&[&[u8]]>) {
         let start = self.bytes.len();
         key.iter().for_each(|part| self.bytes.extend_from_slice(part));

@@ -4,6 +4,7 @@
 //! rows, together with the views' changes. `docs/storage.md` gives the layout and the crash
 //! argument. This crate knows nothing of workspaces or agents, and every call may block.
 
+mod ahead;
 mod backup;
 mod blobs;
 mod build;

@@ -79,11 +79,12 @@ pub struct NewRows {
 impl NewRows {
     /// Cuts whole links into rows that are as full as they can be.
     pub fn pack(links: &[u8], packing: Packing) -> Result<Self> {
+        let empty = Self { rows: Batch::with_capacity(links.len() + links.len() / 64), ..Self::default() };
         let mut end = 0;
         let with_end = |(link, bytes): (_, &[u8])| (link, (end += bytes.len(), end).1);
         let index: Vec<(Link, usize)> =
             Link::each(links).collect::<Result<Vec<_>>>()?.into_iter().map(with_end).collect();
-        let (mut new, mut rest, mut start, mut aim) = (Self::default(), &index[..], 0, packing.row_size());
+        let (mut new, mut rest, mut start, mut aim) = (empty, &index[..], 0, packing.row_size());
         while !rest.is_empty() {
             let count = rest.partition_point(|(_, end)| end - start <= aim).max(1);
             let (last, end) = rest[count - 1];
@@ -199,7 +200,7 @@ impl Log {
         wanted: Selection,
         mut visit: impl FnMut(&Record) -> Flow<E>,
     ) -> Flow<E> {
-        self.each_row(wanted, |links| each_in(links, wanted, &mut visit))
+        self.each_row(wanted, |links| each_in(links, wanted, |record| visit(&record)))
     }
 
     fn stream(
@@ -217,7 +218,7 @@ impl Log {
 pub fn each_in<E: From<Error>>(
     links: &[u8],
     wanted: Selection,
-    mut visit: impl FnMut(&Record) -> Flow<E>,
+    mut visit: impl FnMut(Record) -> Flow<E>,
 ) -> Flow<E> {
     for link in Link::each(links) {
         let (link, _) = link?;
@@ -227,7 +228,7 @@ pub fn each_in<E: From<Error>>(
         for frame in link.frames() {
             let (position, frame) = frame?;
             if wanted.overlaps(link.root, position, position)
-                && visit(&frame.decode(position, link.root).map_err(Error::from)?)?.is_break()
+                && visit(frame.decode(position, link.root).map_err(Error::from)?)?.is_break()
             {
                 return Ok(ControlFlow::Break(()));
             }

@@ -16,6 +16,8 @@ use whodid_projections::Projector;
 
 /// A view that is at most so many events behind the stored log is caught up in memory.
 const MAX_LAG: u64 = 4096;
+/// From so many events on, a second thread helps to read them.
+const LONG: u64 = 20_000;
 /// Readers take no lock, so a checkpoint or a repack may outrun one. It then starts over.
 const ATTEMPTS: u32 = 50;
 
@@ -114,7 +116,12 @@ impl Snapshot {
         mut visit: impl FnMut(&Record) -> Flow<E>,
     ) -> Result<(), E> {
         let base = self.tail.header.base;
-        if wanted.after < base && self.log()?.each(wanted, &mut visit)?.is_break() {
+        let flow = match wanted.through.min(base).0.saturating_sub(wanted.after.0) {
+            0 => ControlFlow::Continue(()),
+            LONG.. if wanted.root.is_none() => self.log()?.each_ahead(wanted, &mut visit)?,
+            _ => self.log()?.each(wanted, &mut visit)?,
+        };
+        if flow.is_break() {
             return Ok(());
         }
         for record in self.tail.records.iter().skip(wanted.after.0.saturating_sub(base.0) as usize) {
@@ -144,7 +151,7 @@ impl Snapshot {
             None,
         );
         let _ = log::each_in(&row.1, only, |record| {
-            found = Some(Arc::new(record.clone()));
+            found = Some(Arc::new(record));
             Ok::<_, Error>(ControlFlow::Break(()))
         })?;
         large
