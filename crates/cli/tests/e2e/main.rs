@@ -5,6 +5,7 @@
 mod client;
 mod clients;
 mod duckdb;
+mod filesystems;
 #[allow(dead_code, reason = "shared with the `cli` tests, which use all of it")]
 #[path = "../cli/terminal.rs"]
 mod terminal;

@@ -1,0 +1,122 @@
+//! Real mounts and the desktop's own trash tools. Run it in a mount namespace of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{ffi::OsStr, fs, os::unix::fs::symlink};
+use whodid::*;
+use whodid_testkit::World;
+
+/// A tmpfs in a world's workspace.
+struct Mount(PathBuf);
+
+impl Mount {
+    fn new(world: &World, name: &str, size: &str) -> Self {
+        let folder = world.path(name);
+        fs::create_dir(&folder).unwrap();
+        run(
+            Command::new("mount").args(["-t", "tmpfs", "-o", &format!("size={size}"), "none"]).arg(&folder),
+            "",
+        );
+        Self(folder)
+    }
+}
+
+impl Drop for Mount {
+    fn drop(&mut self) {
+        run(Command::new("umount").arg(&self.0), "");
+    }
+}
+
+fn run(command: &mut Command, input: &str) -> String {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::io::Write::write_all(&mut writer, input.as_bytes()).unwrap();
+    drop(writer);
+    let output = command.stdin(reader).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn fill(world: &World, folder: &str) {
+    world.put(format!("{folder}/a"), "small\n");
+    world.put(format!("{folder}/b/large"), "x".repeat(1 << 20));
+    world.put(format!("{folder}/c"), "last\n");
+    symlink("a", world.path(format!("{folder}/link"))).unwrap();
+    fs::set_permissions(
+        world.path(format!("{folder}/b")),
+        std::os::unix::fs::PermissionsExt::from_mode(0o750),
+    )
+    .unwrap();
+}
+
+#[tokio::test]
+async fn a_move_to_another_mount_keeps_bytes_modes_and_links() {
+    let world = World::new().await;
+    let (_other, s) = (Mount::new(&world, "other", "8m"), world.start("s").await);
+    fill(&world, "d");
+    let before = World::tree_of(&world.path("d"));
+    world.apply(&s, Change::new().rename("d", "other/d")).await;
+    assert_eq!((World::tree_of(&world.path("other/d")), world.path("d").exists()), (before, false));
+    assert!(world.changes(&s).await.into_iter().all(|row| row.net == Net::Moved && row.conflict.is_none()));
+}
+
+#[tokio::test]
+async fn a_move_that_fills_the_other_mount_is_partial_and_loses_nothing() {
+    let world = World::new().await;
+    let (_other, s) = (Mount::new(&world, "other", "64k"), world.start("s").await);
+    fill(&world, "d");
+    let before = World::tree_of(&world.path("d"));
+    let Err(Error::Failed(failure)) = world.try_apply(&s, Change::new().rename("d", "other/d")).await else {
+        panic!("it fitted")
+    };
+    assert_eq!((failure.operation.outcome, World::tree_of(&world.path("d"))), (Outcome::Partial, before));
+    let copied = Vec::from_iter(World::tree_of(&world.path("other")).into_keys());
+    assert_eq!(copied, ["d", "d/a", "d/b"].map(PathBuf::from));
+    let changed = world.rows(&s).await.into_iter().filter(|row| !row.starts_with("unchanged"));
+    assert_eq!(Vec::from_iter(changed), ["added other/d", "added other/d/a", "added other/d/b"]);
+}
+
+#[tokio::test]
+async fn a_move_that_cannot_remove_its_source_keeps_both() {
+    let world = World::new().await;
+    let (source, s) = (Mount::new(&world, "source", "8m"), world.start("s").await);
+    fill(&world, "source/d");
+    run(Command::new("mount").args(["-o", "remount,ro"]).arg(&source.0), "");
+    let Err(Error::Failed(failure)) = world.try_apply(&s, Change::new().rename("source/d", "d")).await else {
+        panic!("it was removed")
+    };
+    assert_eq!(
+        (failure.operation.outcome, World::tree_of(&world.path("d"))),
+        (Outcome::Partial, World::tree_of(&world.path("source/d")))
+    );
+}
+
+fn trash_tool(world: &World, tool: &str, arguments: &[&OsStr], input: &str) -> String {
+    let mut command = Command::new(tool);
+    command.env("HOME", world.top()).env("XDG_DATA_HOME", world.top().join("data")).env("LC_ALL", "C.UTF-8");
+    run(command.args(arguments).current_dir(world.path("")), input)
+}
+
+#[tokio::test]
+async fn the_desktops_tools_and_whodid_restore_what_the_other_trashed() {
+    for folder in ["", "other/"] {
+        let world = World::new().await;
+        let (_other, s) = (Mount::new(&world, "other", "8m"), world.start("s").await);
+        let name = format!("{folder}100% caf\u{e9} & more");
+        fill(&world, &name);
+        let (path, by_user) =
+            (world.path(&name), async |change| world.try_by(&s, Route::USER_SIDEBAR, change).await.unwrap());
+        let before = World::tree_of(&path);
+
+        by_user(Change::new().trash(&name)).await;
+        let listed = trash_tool(&world, "trash-list", &[], "");
+        assert!(!path.exists() && listed.lines().any(|line| Path::new(&line[20..]) == path), "{listed}");
+        trash_tool(&world, "trash-restore", &[], "0\n");
+        assert_eq!(World::tree_of(&path), before);
+
+        trash_tool(&world, "trash-put", &[path.as_os_str()], "");
+        assert!(!path.exists());
+        by_user(Change::new().restore(&name)).await;
+        assert_eq!(World::tree_of(&path), before);
+        assert!(!trash_tool(&world, "trash-list", &[], "").contains("more"));
+    }
+}
