@@ -11,5 +11,6 @@ mod import;
 mod install;
 mod reports;
 mod run;
+mod sparse;
 mod terminal;
 mod undo;
