@@ -52,6 +52,10 @@ impl Carving {
             while start < size {
                 let (bytes, mut at) = (window(start, 2 * WINDOW)?, 0);
                 while at < bytes.len().min(WINDOW) {
+                    if let Some(len) = filler_len(&bytes[at..]) {
+                        at += len;
+                        continue;
+                    }
                     let offset = start + at as u64;
                     let found = match stated_len(&bytes[at..]) {
                         None => None,
@@ -110,12 +114,21 @@ struct Head {
     guesses: Vec<Chain>,
 }
 
+/// How many bytes can be passed over because they are all the same, as the start of no link is.
+fn filler_len(bytes: &[u8]) -> Option<usize> {
+    const LEAD: usize = 16;
+    let is_filler = |len: &usize| bytes.len() > *len && bytes[..*len] == bytes[1..=*len];
+    if bytes.first() != bytes.get(1) {
+        None
+    } else {
+        [2048, 128, 24].into_iter().find(is_filler).map(|len| len - LEAD)
+    }
+}
+
 /// How many bytes the link or compressed row at the start of `bytes` may take, if one may start there.
 fn stated_len(bytes: &[u8]) -> Option<usize> {
     if bytes.starts_with(&ZSTD_MAGIC) {
         return inflated_len(bytes).map(zstd_safe::compress_bound);
-    } else if bytes.starts_with(&[0, 0]) {
-        return None;
     }
     let ((root, first, count, len), rest) =
         postcard::take_from_bytes::<(u64, u64, u32, usize)>(bytes).ok()?;

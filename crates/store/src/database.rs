@@ -14,6 +14,9 @@ use whodid_projections::fold::Order;
 
 type Bytes = &'static [u8];
 
+/// The bytes of the checksum that ends each value.
+const CRC: usize = 4;
+
 /// Scans are faster with a small cache, and a hook must stay small.
 const READ_CACHE: usize = 4 << 20;
 const WRITE_CACHE: usize = 16 << 20;
@@ -86,12 +89,8 @@ impl Database {
     }
 
     /// Makes the latest commit durable. Others can see one whose writer died before its last sync.
-    pub fn settle(&self, access: Access) -> Result<()> {
-        match access {
-            Access::Read => Ok(file(&self.layout, self.generation, access)?.sync_data()?),
-            // If that sync failed, only a new commit writes the header again.
-            _ => self.write(|_| Ok(())),
-        }
+    pub fn sync(&self) -> Result<()> {
+        Ok(file(&self.layout, self.generation, Access::Read)?.sync_data()?)
     }
 
     /// Commits what `change` does, durably. One such call runs at a time, across all processes.
@@ -132,8 +131,13 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn table(&self, name: &str) -> Result<Table> {
-        Table::open(&self.transaction, name)
+    /// The table `name`, which has been written if it is complete up to any position.
+    pub fn table(&self, name: &str, complete_to: Position) -> Result<Table> {
+        let table = Table::open(&self.transaction, name)?;
+        if table.0.is_none() && complete_to > Position::ZERO {
+            return Err(Error::Damaged("a table is missing"));
+        }
+        Ok(table)
     }
 
     pub fn id(&self) -> Result<u64> {
@@ -160,6 +164,11 @@ impl Row<'_> {
     pub fn value(&self) -> Result<&[u8]> {
         checked(self.key(), self.1.value())
     }
+
+    fn checked(self) -> Result<Self> {
+        self.value()?;
+        Ok(self)
+    }
 }
 
 impl Table {
@@ -171,7 +180,35 @@ impl Table {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        self.0.as_ref().map_or(Ok(None), |table| get(table, key))
+        let found = self.seek(key)?.filter(|row| row.key() == key);
+        Ok(found.map(|row| row.1.value()[..row.1.value().len() - CRC].to_vec()))
+    }
+
+    /// The first row at or after `key`. A damaged key sends a search astray, and is then one of the
+    /// two rows that it ends between, so checking those shows that no row was passed over.
+    pub fn seek(&self, key: &[u8]) -> Result<Option<Row<'_>>> {
+        let Some(table) = &self.0 else { return Ok(None) };
+        let mut cursor = table.lower_bound(Bound::Included(key))?;
+        let intact =
+            |row: Option<(_, _)>| row.map(|(key, value)| Row(key, value)).map(Row::checked).transpose();
+        let next = intact(cursor.peek_next()?)?;
+        let is_between = match next.as_ref().map(|next| next.key().cmp(key)) {
+            Some(std::cmp::Ordering::Equal) => true,
+            Some(std::cmp::Ordering::Less) => false,
+            _ => intact(cursor.peek_prev()?)?.is_none_or(|previous| previous.key() < key),
+        };
+        if is_between { Ok(next) } else { Err(Error::Damaged("the rows of a table are out of order")) }
+    }
+
+    /// Like [`scan`](Self::scan), and checks that both ends of the range are found where they are.
+    pub fn checked_scan(
+        &self,
+        start: &[u8],
+        end: &[u8],
+        order: Order,
+    ) -> Result<impl Iterator<Item = Result<Row<'_>>> + use<'_>> {
+        self.seek(start).and(self.seek(end))?;
+        self.scan(start, Some(end), order)
     }
 
     /// The rows from `start` up to, and not including, `end`.
@@ -210,7 +247,7 @@ pub fn number(bytes: &[u8]) -> Result<u64> {
     bytes.try_into().map(u64::from_be_bytes).map_err(|_| Error::Damaged("a number is malformed"))
 }
 
-fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
+fn checksum(key: &[u8], value: &[u8]) -> [u8; CRC] {
     let mut crc = crc32fast::Hasher::new();
     crc.update(key);
     crc.update(value);
@@ -303,6 +340,10 @@ impl Writing {
             }
         }
         Ok(())
+    }
+
+    pub fn position(&self) -> Result<Position> {
+        self.cursor(POSITION)
     }
 
     pub fn set_position(&self, position: Position) -> Result<()> {

@@ -27,21 +27,31 @@ pub struct Header {
     /// So many bytes of entries are known to be durable. It is written after their sync, and is not
     /// synced itself, so whole entries may lie beyond it. Damage within it is never a torn write.
     pub synced: u64,
+    /// A checkpoint has begun and not ended. Its commit may be hidden from readers until redb
+    /// recovers, so nothing is added to these entries before that is settled.
+    pub is_moving: bool,
 }
 
 impl Header {
     const LEN: usize = 32;
 
+    /// The header of a run that has no entries yet.
+    pub fn at(generation: u64, base: Position) -> Self {
+        Self { generation, base, ..Self::default() }
+    }
+
     fn encode(self) -> Vec<u8> {
         let mut bytes = [self.generation, self.base.0, self.synced].map(u64::to_le_bytes).concat();
-        bytes.extend(u64::from(crc32fast::hash(&bytes)).to_le_bytes());
+        bytes.extend(u32::from(self.is_moving).to_le_bytes());
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let [generation, base, synced, _] =
+        let [generation, base, synced, last] =
             <[_; 4]>::try_from(bytes.as_chunks().0).ok()?.map(u64::from_le_bytes);
-        Some(Self { generation, base: Position(base), synced }).filter(|header| header.encode() == bytes)
+        Some(Self { generation, base: Position(base), synced, is_moving: last & 1 == 1 })
+            .filter(|header| header.encode() == bytes)
     }
 
     /// The CRC covers the header and the offset, so an entry left from before a reset never passes.
@@ -60,7 +70,7 @@ impl Header {
 
 pub struct Journal {
     file: Handle,
-    pub access: Access,
+    access: Access,
 }
 
 impl Journal {
@@ -89,7 +99,7 @@ impl Journal {
     /// Makes a new, empty journal for a log that ends at `base`.
     pub fn begin(&self, base: Position) -> Result<()> {
         self.erase()?;
-        self.switch(Header { generation: 1, base, synced: 0 })
+        self.switch(Header::at(1, base))
     }
 
     /// `None` if it is damaged, or was read while it was being written.

@@ -120,16 +120,26 @@ impl Layout {
             self.file(LOCKS, Access::Create)?;
             Database::create(self, 1, id.map_or_else(getrandom::u64, Ok).map_err(io::Error::from)?)?;
             let end = fill()?;
-            let above = self.folder.parent().into_iter().map(Path::to_owned);
-            for folder in [self.folder.join("evidence"), self.folder.clone()].into_iter().chain(above) {
-                self.disk.sync_folder(&folder)?;
-            }
+            self.sync_names()?;
             journal.begin(end)?;
         }
         let format = self.file(FORMAT_FILE, Access::Create)?;
         format.write(0, format_line().as_bytes())?;
         format.sync_data()?;
         Ok(self.sync()?)
+    }
+
+    /// Any of the folders above may be new too. One that is closed to us is not.
+    fn sync_names(&self) -> io::Result<()> {
+        use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+        self.disk.sync_folder(&self.folder.join("evidence"))?;
+        self.sync()?;
+        self.folder.ancestors().skip(1).try_for_each(|folder| match self.disk.sync_folder(folder) {
+            Err(error) if matches!(error.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem) => {
+                Ok(())
+            }
+            synced => synced,
+        })
     }
 }
 

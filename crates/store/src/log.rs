@@ -129,7 +129,12 @@ pub type Flow<E = Error> = Result<ControlFlow<()>, E>;
 
 impl Log {
     pub fn open(reading: &Reading) -> Result<Self> {
-        Ok(Self { rows: reading.table(ROWS)?, streams: reading.table(STREAMS)?, position: reading.position })
+        let position = reading.position;
+        Ok(Self {
+            rows: reading.table(ROWS, position)?,
+            streams: reading.table(STREAMS, position)?,
+            position,
+        })
     }
 
     /// The hash of the root's last link here.
@@ -210,7 +215,7 @@ impl Log {
         order: Order,
     ) -> Result<impl Iterator<Item = Result<Row<'_>>>> {
         let start = [root.0, from.0].map(u64::to_be_bytes);
-        self.streams.scan(start.as_flattened(), Some(&root.0.saturating_add(1).to_be_bytes()), order)
+        self.streams.checked_scan(start.as_flattened(), &root.0.saturating_add(1).to_be_bytes(), order)
     }
 }
 

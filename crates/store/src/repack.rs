@@ -80,7 +80,7 @@ impl Store {
         transaction.seal();
         copy.catch_up(&transaction)?;
         copy.build(views, report)?;
-        let header = Header { generation, base: copy.through, synced: 0 };
+        let header = Header::at(generation, copy.through);
         drop(copy);
         transaction.journal.switch(header)
     }

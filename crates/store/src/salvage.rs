@@ -67,7 +67,7 @@ pub fn salvage(
 fn journal_end(layout: &Layout) -> (Option<Header>, Option<Position>) {
     let Ok(journal) = Journal::open(layout, Access::Read) else { return (None, None) };
     let Ok(Some(header)) = journal.header() else { return (None, None) };
-    let (mut seen, mut links) = (Header { synced: 0, ..header }, Vec::new());
+    let (mut seen, mut links) = (Header::at(header.generation, header.base), Vec::new());
     let is_whole = journal.read_on(&mut seen, header.synced, &mut links).unwrap_or(false);
     let last = Link::each(&links).map_while(Result::ok).last().map_or(header.base, |(link, _)| link.last());
     (Some(header), is_whole.then_some(last))

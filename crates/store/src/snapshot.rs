@@ -212,12 +212,16 @@ impl Snapshot {
             self.views.get_mut().clear();
         }
         let mut read = self.tail.read_on(&self.journal, header)?;
-        let (database, reading) = self.shared.reading(header.generation)?;
+        let (database, mut reading) = self.shared.reading(header.generation)?;
+        // A checkpoint that has not started the journal over may have died at any point of its commit.
+        if self.journal.is_writable() && (header.is_moving || reading.position > header.base) {
+            database.write(|_| Ok(()))?;
+            reading = database.read()?;
+        } else if reading.position > header.base {
+            database.sync()?;
+        }
         if reading.position > header.base {
-            // A checkpoint has not started the journal over, so it is not known to be durable.
-            database.settle(self.journal.access)?;
-            let next = Header { base: reading.position, synced: 0, ..header };
-            read = self.tail.read_on(&self.journal, next)?;
+            read = self.tail.read_on(&self.journal, Header::at(header.generation, reading.position))?;
         } else if reading.position < header.base {
             return Err(Error::Damaged("the log has lost its newest rows"));
         }
@@ -295,7 +299,7 @@ impl Snapshot {
 
 impl Tail {
     pub fn at(generation: u64, base: Position) -> Self {
-        Self { header: Header { generation, base, synced: 0 }, ..Self::default() }
+        Self { header: Header::at(generation, base), ..Self::default() }
     }
 
     /// Reads the new entries of the run that `header` names. Returns where their links start, unless

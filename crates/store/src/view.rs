@@ -92,7 +92,8 @@ impl View {
         if cursor != self.cursor {
             (self.state, self.cursor, self.folded) = ((self.spec.empty)(), cursor, cursor);
         }
-        let table = (cursor > Position::ZERO).then(|| reading.table(&self.table)).transpose()?.map(Arc::new);
+        let table =
+            (cursor > Position::ZERO).then(|| reading.table(&self.table, cursor)).transpose()?.map(Arc::new);
         for (overlay, tag) in self.state.tables().into_iter().zip(0..) {
             overlay.attach(table.clone().map(|table| Arc::new(Tagged { table, tag }) as _));
         }
@@ -140,7 +141,7 @@ impl View {
 impl View {
     /// Whether the stored rows are those of this view, which has been folded from zero.
     pub fn is_stored_in(&mut self, reading: &Reading) -> Result<bool> {
-        self.changes()?.rows.is_all_of(&reading.table(&self.table)?)
+        self.changes()?.rows.is_all_of(&reading.table(&self.table, reading.cursor(&self.table)?)?)
     }
 }
 
@@ -182,7 +183,7 @@ impl Rows for Tagged {
 
     fn scan(&self, start: &[u8], end: Option<&[u8]>, order: Order) -> fold::Result<RowIter<'_>> {
         let end = end.map_or(vec![self.tag + 1], |end| self.key(end));
-        Ok(Box::new(self.table.scan(&self.key(start), Some(&end), order)?.map(|row| {
+        Ok(Box::new(self.table.checked_scan(&self.key(start), &end, order)?.map(|row| {
             let row = row?;
             Ok((row.key().get(1..).unwrap_or_default().to_vec(), row.value()?.to_vec()))
         })))

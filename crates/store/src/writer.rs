@@ -3,7 +3,7 @@
 //! Callers take turns to decide and append. The last one, who sees nobody waiting, syncs for all.
 
 use crate::disk::Access;
-use crate::journal::Journal;
+use crate::journal::{Header, Journal};
 use crate::link::OpenLink;
 use crate::log::{NewRows, Packing};
 use crate::snapshot::{Snapshot, Tail};
@@ -182,7 +182,11 @@ impl Transaction {
             }
         }
         self.snapshot.release();
+        self.journal.publish(Header { is_moving: true, ..self.tail.header })?;
         database.write(|writing| {
+            if writing.position()? != self.tail.header.base {
+                return Err(Error::Damaged("the journal does not follow the log"));
+            }
             rows.write(writing, position)?;
             views.iter().try_for_each(|changes| changes.write(writing))
         })?;

@@ -102,7 +102,10 @@ impl Session {
         self.run(|core, session| {
             core.query(session, |scope| {
                 let rows = tree_order(scope.names.lineage.lineage_of(&*scope.names.row(session.no)?)?);
-                rows.iter().map(|row| view(scope.snapshot, &scope.names, row, &scope.root)).collect()
+                let view = |row: &SessionRow| {
+                    view(scope.snapshot, &scope.names, &*scope.names.row(row.no)?, &scope.root)
+                };
+                rows.iter().map(view).collect()
             })
         })
         .await
