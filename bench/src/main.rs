@@ -19,6 +19,10 @@ fn main() -> ExitCode {
         rows::reading::be_the_victim(store.as_ref());
         return ExitCode::SUCCESS;
     }
+    if let Ok(task) = std::env::var(rows::memory::MEASURED) {
+        rows::memory::be_measured(&task);
+        return ExitCode::SUCCESS;
+    }
     let wanted: Vec<String> = std::env::args().skip(1).collect();
     let names: Vec<_> = rows::GROUPS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {

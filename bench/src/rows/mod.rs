@@ -8,6 +8,7 @@ mod delete;
 mod edit;
 mod import;
 mod log;
+pub mod memory;
 pub mod reading;
 mod undo;
 
@@ -24,6 +25,7 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("append", log::append),
     ("replay", log::replay),
     ("rebuild", log::rebuild),
+    ("memory", memory::run),
     ("disk", log::disk),
     ("reading", reading::run),
     ("import", import::run),

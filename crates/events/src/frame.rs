@@ -136,3 +136,45 @@ macro_rules! events {
     };
 }
 pub(crate) use events;
+
+#[cfg(test)]
+mod tests {
+    use serde::{Deserialize, Serialize};
+
+    /// The release that wrote version 1.
+    mod old {
+        #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub struct Renamed {
+            pub name: String,
+        }
+
+        crate::frame::events! { Renamed = 1, }
+    }
+
+    #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+    pub struct Renamed {
+        by_user: bool,
+        name: String,
+    }
+
+    impl From<old::Renamed> for Renamed {
+        fn from(old: old::Renamed) -> Self {
+            Self { by_user: false, name: old.name }
+        }
+    }
+
+    events! { Renamed = 1 after [old::Renamed], }
+
+    #[test]
+    fn an_earlier_version_is_upcast_and_a_later_one_is_refused() {
+        let (mut first, mut second) = (Vec::new(), Vec::new());
+        let old = old::Event::from(old::Renamed { name: "name".into() });
+        let new = Event::from(Renamed { by_user: false, name: "name".into() });
+        assert_eq!((old.encode(&mut first), new.encode(&mut second)), ((1, 1), (1, 2)));
+        assert_eq!((old::Event::NAMES, old.name()), (Event::NAMES, new.name()));
+
+        assert_eq!(Event::decode(1, 1, &first), Ok(new.clone()));
+        assert_eq!(Event::decode(1, 2, &second), Ok(new));
+        assert_eq!(old::Event::decode(1, 2, &second), Err(super::DecodeError::Newer { kind: 1, version: 2 }));
+    }
+}

@@ -3,6 +3,7 @@
 mod architecture;
 mod audits;
 mod client;
+mod care;
 mod commits;
 mod export;
 mod hook_faults;

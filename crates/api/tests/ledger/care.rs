@@ -1,0 +1,188 @@
+//! Rebuilding, a host's projector, verifying, backing up and salvaging.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::{fs, path::Path, path::PathBuf, sync::Arc};
+use whodid::projector::events::Record;
+use whodid::projector::{self, Overlay, Projector, Table};
+use whodid::*;
+use whodid_testkit::World;
+
+/// Adds `WEIGHT` for each event.
+#[derive(Default, Clone)]
+struct Count<const VERSION: u32, const WEIGHT: u64>(Table<(), u64>);
+
+impl<const VERSION: u32, const WEIGHT: u64> Projector for Count<VERSION, WEIGHT> {
+    const NAME: &'static str = "count";
+    const VERSION: u32 = VERSION;
+
+    fn tables(&mut self) -> Vec<&mut dyn Overlay> {
+        vec![&mut self.0]
+    }
+
+    fn fold(&mut self, _: &Record) -> projector::Result<()> {
+        self.0.upsert((), |count| *count += WEIGHT)
+    }
+}
+
+async fn count<const VERSION: u32, const WEIGHT: u64>(ledger: &Ledger) -> u64 {
+    ledger.view(|count: &Count<VERSION, WEIGHT>| count.0.get(())).await.unwrap().unwrap_or(0)
+}
+
+/// Writes enough for a checkpoint every hundred files or so.
+async fn write(world: &World, session: &Session, numbers: std::ops::Range<u32>) {
+    for number in numbers {
+        world
+            .apply(session, Change::new().write(format!("{:-<250}", number % 20), format!("{number}\n")))
+            .await;
+    }
+}
+
+fn findings(found: Verification) -> Vec<(FindingKind, Option<&'static str>)> {
+    assert_eq!(found.intact, found.findings.is_empty());
+    found.findings.iter().map(|finding| (finding.kind, finding.view)).collect()
+}
+
+#[tokio::test]
+async fn verify_finds_a_view_that_differs_from_replay_and_rebuild_mends_it_beside_a_writer() {
+    let world = World::with(|builder, _| builder.projector::<Count<1, 2>>()).await;
+    let session = world.start("session").await;
+    write(&world, &session, 0..120).await;
+    assert_eq!(count::<1, 2>(&world.ledger).await, 2 * 241);
+
+    // The fold changed, and its version did not.
+    let changed = world.builder().projector::<Count<1, 1>>().open().await.unwrap();
+    assert_eq!(findings(changed.verify().await.unwrap()), [(FindingKind::View, Some("count"))]);
+    let writer = changed.session("session").await.unwrap();
+    let before = world.changes(&session).await.files.len();
+    let (rebuilt, ()) = tokio::join!(changed.rebuild(None), write(&world, &writer, 120..240));
+    assert!(rebuilt.unwrap().views.contains(&"count"));
+    assert_eq!((count::<1, 1>(&changed).await, world.changes(&session).await.files.len()), (481, before));
+    assert_eq!(findings(changed.verify().await.unwrap()), []);
+
+    let unknown = changed.rebuild(Some("nett")).await.unwrap_err().to_string();
+    assert!(unknown.starts_with("nett is not a projector; the projectors are net, "), "{unknown}");
+    assert!(world.builder().projector::<Count<1, 1>>().projector::<Count<2, 1>>().open().await.is_err());
+}
+
+#[tokio::test]
+async fn a_new_version_is_built_when_first_read_alone_and_never_by_a_hook() {
+    let world = World::with(|builder, _| builder.projector::<Count<1, 1>>()).await;
+    let session = world.start("session").await;
+    for _ in 0..5 {
+        let gaps = (0..1000)
+            .map(|_| session.clone())
+            .map(|session| async move { session.record_gap(GapReason::Paused).await });
+        tokio::task::JoinSet::from_iter(gaps).join_all().await.into_iter().for_each(Result::unwrap);
+    }
+    world.ledger.gc().await.unwrap();
+    let mut reports = Vec::new();
+    for upkeep in [Upkeep::Minimal, Upkeep::Manual, Upkeep::Manual] {
+        let (built, other) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(false)));
+        let (done, is_other) = (built.clone(), other.clone());
+        let builder = world.builder().upkeep(upkeep).progress(move |progress| {
+            done.store(progress.done.0, SeqCst);
+            is_other.fetch_or(progress.view != "count", SeqCst);
+        });
+        assert_eq!(count::<2, 3>(&builder.projector::<Count<2, 3>>().open().await.unwrap()).await, 3 * 5001);
+        reports.push((built.load(SeqCst), other.load(SeqCst)));
+    }
+    assert_eq!(reports, [(0, false), (5001, false), (0, false)]);
+    assert_eq!(count::<1, 1>(&world.ledger).await, 5001);
+}
+
+fn evidence(world: &World, content: &str) -> PathBuf {
+    let name = blake3::hash(content.as_bytes()).to_hex();
+    world.store().join("evidence").join(&name[..1]).join(name.as_str())
+}
+
+#[tokio::test]
+async fn verify_finds_lost_evidence_until_it_expires() {
+    let world = World::new().await;
+    world.put("file", "before\n");
+    world.apply(&world.start("session").await, Change::new().write("file", "after\n")).await;
+    assert_eq!(findings(world.ledger.verify().await.unwrap()), []);
+    fs::remove_file(evidence(&world, "before\n")).unwrap();
+    fs::write(evidence(&world, "after\n"), "noise").unwrap();
+    let mut found = findings(world.ledger.verify().await.unwrap());
+    found.sort();
+    assert_eq!(found, [(FindingKind::Preimage, None), (FindingKind::AfterImage, None)]);
+
+    world.clock.advance(Limits::default().evidence_lifetime * 2);
+    world.ledger.upkeep().await.unwrap();
+    assert_eq!(findings(world.ledger.verify().await.unwrap()), []);
+}
+
+async fn open(world: &World, folder: &Path) -> Ledger {
+    Ledger::builder(folder).clock(world.clock.clone()).upkeep(Upkeep::Manual).open().await.unwrap()
+}
+
+#[tokio::test]
+async fn a_backup_of_a_store_in_use_is_whole_as_of_one_position() {
+    let (world, mut copies) = (World::new().await, Vec::new());
+    let session = world.start("session").await;
+    write(&world, &session, 0..110).await;
+    let back_up = async {
+        for folder in ["copies/one", "copies/two"].map(|name| world.top().join(name)) {
+            copies.push((world.ledger.backup(&folder).await.unwrap().position, folder));
+            world.ledger.gc().await.unwrap();
+        }
+    };
+    tokio::join!(write(&world, &session, 110..160), back_up);
+    for (position, folder) in &copies {
+        let copy = open(&world, folder).await;
+        assert_eq!((copy.position().await.unwrap(), copy.verify().await.unwrap().intact), (*position, true));
+        let copied = copy.session("session").await.unwrap();
+        assert_eq!(world.patch(&copied.at(*position)).await, world.patch(&session.at(*position)).await);
+        world.apply(&copied, Change::new().write("more", "")).await;
+    }
+    for full in [&copies[0].1, &world.store()] {
+        assert!(matches!(world.ledger.backup(full).await, Err(Error::Store(StoreError::NotEmpty))));
+    }
+}
+
+#[tokio::test]
+async fn salvage_of_an_intact_store_loses_nothing_and_a_lost_start_gets_a_stand_in() {
+    let world = World::new().await;
+    let session = world.start("the-session").await;
+    let mut huge = Change::new();
+    let deep = PathBuf::from_iter(std::iter::repeat_n("x".repeat(250), 14));
+    fs::create_dir_all(world.path(&deep)).unwrap();
+    for number in 0..320 {
+        huge = huge.declare(deep.join(number.to_string()), Verb::Write);
+    }
+    world.apply(&session, Change::new().write("file", "text\n")).await;
+    // Its events pass the journal by.
+    world.prepare(&session, huge).await.abort().await.unwrap();
+    let whole = world.builder().salvage(world.top().join("whole")).await.unwrap();
+    assert_eq!(whole, Salvaged { events: 5, ..Salvaged::default() });
+
+    let log = world.store().join("log-1.redb");
+    fs::write(world.store().join("journal"), "").unwrap();
+    fs::write(&log, bstr::ByteSlice::replace(&*fs::read(&log).unwrap(), "the-session", "the-sessiom"))
+        .unwrap();
+    let damaged = World::tree_of(&world.store());
+    let rest = world.builder().salvage(world.top().join("rest")).await.unwrap();
+    assert_eq!(rest, Salvaged { events: 4, lost: 1, end_unknown: true, gaps: 1, renamed: 1 });
+    assert!(World::tree_of(&world.store()) == damaged);
+
+    let stand_in = open(&world, &world.top().join("rest")).await.session("salvaged:1").await.unwrap();
+    let changed = world.changes(&stand_in).await;
+    assert_eq!((changed.mode, changed.coverage.gap_reasons), (Mode::Partial, vec![GapReason::Damage]));
+    assert_eq!(stand_in.workspace(), session.workspace());
+    let request = DiffRequest { paths: vec!["file".into()], ..DiffRequest::default() };
+    assert!(stand_in.diff(request).await.unwrap().files[0].patch.0.ends_with(b"+text\n"));
+}
+
+#[tokio::test]
+async fn a_store_from_a_newer_format_is_refused_untouched() {
+    let world = World::new().await;
+    world.start("session").await;
+    fs::write(world.store().join("format"), "whodid store 2\n").unwrap();
+    let before = World::tree_of(&world.store());
+    assert!(matches!(world.builder().open().await, Err(Error::Store(StoreError::Newer))));
+    assert!(matches!(
+        world.builder().salvage(world.top().join("saved")).await,
+        Err(Error::Store(StoreError::Newer))
+    ));
+    assert!(World::tree_of(&world.store()) == before);
+}

@@ -1,0 +1,58 @@
+//! What must hold after any crash.
+
+use super::work::{Ack, DOOMED, MAIN};
+use super::{Tree, Verdict};
+use crate::World;
+use std::path::Path;
+use whodid::*;
+
+/// Settles whatever was left open, compares the rows with the disk, and returns every event.
+pub async fn recover(ledger: &Ledger) -> Result<(Vec<EventView>, Option<FilesChanged>)> {
+    ledger.upkeep().await?;
+    let changed = match ledger.session(MAIN).await {
+        Err(Error::UnknownSession(_)) => None,
+        main => Some(main?.files_changed(Page::first()).await?),
+    };
+    let (mut events, mut subscription) = (Vec::new(), ledger.subscribe(Position::ZERO));
+    while let page @ [_, ..] = &*subscription.ready().await? {
+        events.extend_from_slice(page);
+    }
+    Ok((events, changed))
+}
+
+pub fn acknowledged_events_survive(events: &[EventView], acks: &[Ack]) -> Verdict {
+    let is_kept = |ack: &&Ack| match ack {
+        Ack::Receipts(receipts) => events.iter().any(|event| event.receipts == *receipts),
+        Ack::Event(kind, position) => events.iter().any(|event| {
+            event.root == MAIN
+                && event.kind == *kind
+                && position.is_none_or(|position| position == event.position)
+        }),
+        Ack::Forgotten => {
+            events.iter().filter(|event| event.root == DOOMED).map(|event| event.kind).eq(["Forgotten"])
+        }
+    };
+    acks.iter()
+        .find(|ack| !is_kept(ack))
+        .map_or(Ok(()), |ack| Err(format!("acknowledged and lost: {ack:?}").into()))
+}
+
+/// Nobody else writes, so a change without a row had no durable intent, and a conflict is a change
+/// that a receipt hides. A row may say that it does not know.
+pub fn the_record_explains_the_files(changed: Option<&FilesChanged>, first: &Tree, folder: &Path) -> Verdict {
+    let (rows, now) = (changed.map_or(&[][..], |changed| &changed.files), World::tree_of(folder));
+    for path in first.keys().chain(now.keys()).filter(|path| first.get(*path) != now.get(*path)) {
+        let has_row = rows.iter().any(|row| row.path.as_path() == path && row.net != Net::Unchanged);
+        if !has_row && path != Path::new(DOOMED) {
+            return Err(format!("{} changed, and no row says so", path.display()).into());
+        }
+    }
+    let wrong = rows.iter().find(|row| row.conflict.is_some() || row.outcome == Outcome::Pending);
+    wrong.map_or(Ok(()), |row| Err(format!("a row is not true to the disk: {row:?}").into()))
+}
+
+/// Only after-images are not synced.
+pub fn the_store_is_intact(found: &Verification) -> Verdict {
+    let damage = found.findings.iter().find(|finding| finding.kind != FindingKind::AfterImage);
+    damage.map_or(Ok(()), |finding| Err(format!("verify found {finding:?}").into()))
+}
