@@ -26,6 +26,8 @@ const META: &str = "meta";
 const ID: &str = "id";
 const POSITION: &str = "position";
 
+const OUT_OF_ORDER: Error = Error::Damaged("the rows of a table are out of order");
+
 pub struct Database {
     pub generation: u64,
     layout: Layout,
@@ -197,18 +199,31 @@ impl Table {
             Some(std::cmp::Ordering::Less) => false,
             _ => intact(cursor.peek_prev()?)?.is_none_or(|previous| previous.key() < key),
         };
-        if is_between { Ok(next) } else { Err(Error::Damaged("the rows of a table are out of order")) }
+        if is_between { Ok(next) } else { Err(OUT_OF_ORDER) }
     }
 
-    /// Like [`scan`](Self::scan), and checks that both ends of the range are found where they are.
+    /// Like [`scan`](Self::scan), and only intact keys in order decide where it starts and ends.
     pub fn checked_scan(
         &self,
         start: &[u8],
         end: &[u8],
         order: Order,
     ) -> Result<impl Iterator<Item = Result<Row<'_>>> + use<'_>> {
-        self.seek(start).and(self.seek(end))?;
-        self.scan(start, Some(end), order)
+        let is_ascending = order == Order::Ascending;
+        let (mut last, far) =
+            if is_ascending { (start.to_vec(), end.to_vec()) } else { (end.to_vec(), start.to_vec()) };
+        self.seek(&last)?;
+        let rows =
+            if is_ascending { self.scan(start, None, order) } else { self.scan(&[], Some(end), order) };
+        Ok(rows?.map_while(move |row| match row.and_then(Row::checked) {
+            Ok(row) if (row.key() < &last[..]) == is_ascending => Some(Err(OUT_OF_ORDER)),
+            Ok(row) if (row.key() < &far[..]) != is_ascending => None,
+            Ok(row) => {
+                row.key().clone_into(&mut last);
+                Some(Ok(row))
+            }
+            error => Some(error),
+        }))
     }
 
     /// The rows from `start` up to, and not including, `end`.
