@@ -7,7 +7,6 @@ mod blame;
 mod budgets;
 mod care;
 mod commits;
-mod commits;
 mod contexts;
 mod guard;
 mod leases;
