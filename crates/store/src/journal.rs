@@ -92,8 +92,9 @@ impl Journal {
         self.access != Access::Read
     }
 
-    pub fn has_begun(&self) -> Result<bool> {
-        Ok(Header::decode(&self.file.read_start(Header::LEN as u64)?).is_some())
+    /// The header, unless the journal is not made yet.
+    pub fn begun(&self) -> Result<Option<Header>> {
+        Ok(Header::decode(&self.file.read_start(Header::LEN as u64)?))
     }
 
     /// Makes a new, empty journal for a log that ends at `base`.

@@ -112,7 +112,10 @@ impl Layout {
         }
         // The journal is begun only once the log is durable. If it has begun, only the format file
         // is missing, and there may be events to keep.
-        if !journal.has_begun()? {
+        if let Some(header) = journal.begun()? {
+            // Its writer may have died before the sync, or seen that fail.
+            journal.switch(header)?;
+        } else {
             if self.generations()?.iter().any(|&generation| Database::holds_events(self, generation)) {
                 return Err(Error::Damaged("its journal is missing"));
             }

@@ -2,8 +2,8 @@
 
 mod architecture;
 mod audits;
-mod client;
 mod care;
+mod client;
 mod commits;
 mod export;
 mod hook_faults;
