@@ -31,21 +31,22 @@ impl Rule {
     }
 }
 
-/// Credentials that are known by their shape. A file that holds one is withheld.
+/// Credentials that are known by their shape. A file that holds one is withheld. In a quoted
+/// string, a word also starts after an escape such as `\n`.
 static CREDENTIALS: [Rule; 14] = [
     Rule::new(&["private key"], r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----.*"),
-    Rule::new(&["akia", "asia"], r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
+    Rule::new(&["akia", "asia"], r"(\b|\\[nrt])(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
     Rule::new(&["aws_secret_access_key"], r#"(?i)(aws_secret_access_key["'\s:=]+)[a-z0-9/+]{40}"#),
-    Rule::new(&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], r"\bgh[pousr]_[A-Za-z0-9]{20,}"),
-    Rule::new(&["github_pat_", "glpat-"], r"\b(?:github_pat_|glpat-)[\w-]{20,}"),
-    Rule::new(&["sk-"], r"\bsk-(?:(?:ant|proj|svcacct|admin|or|live)-[\w-]{16,}|[A-Za-z0-9]{20,})"),
-    Rule::new(&["k_live_", "k_test_"], r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
-    Rule::new(&["xox"], r"\bxox[abeprs]-[A-Za-z0-9-]{10,}"),
+    Rule::new(&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], r"(\b|\\[nrt])gh[pousr]_[A-Za-z0-9]{20,}"),
+    Rule::new(&["github_pat_", "glpat-"], r"(\b|\\[nrt])(?:github_pat_|glpat-)[\w-]{20,}"),
+    Rule::new(&["sk-"], r"(\b|\\[nrt])sk-(?:(?:ant|proj|svcacct|admin|or|live)-[\w-]{16,}|[A-Za-z0-9]{20,})"),
+    Rule::new(&["k_live_", "k_test_"], r"(\b|\\[nrt])[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
+    Rule::new(&["xox"], r"(\b|\\[nrt])xox[abeprs]-[A-Za-z0-9-]{10,}"),
     Rule::new(&["hooks.slack.com/"], r"(hooks\.slack\.com/services/)[A-Za-z0-9/]{30,}"),
-    Rule::new(&["aiza"], r"\bAIza[\w-]{35}"),
-    Rule::new(&["npm_", "hf_", "pypi-ag"], r"\b(?:(?:npm|hf)_[A-Za-z0-9]{34,}|pypi-Ag[\w-]{50,})"),
-    Rule::new(&[".eyj"], r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
-    Rule::new(&["bearer "], r"(\bBearer )[\w.~+/-]{24,}"),
+    Rule::new(&["aiza"], r"(\b|\\[nrt])AIza[\w-]{35}"),
+    Rule::new(&["npm_", "hf_", "pypi-ag"], r"(\b|\\[nrt])(?:(?:npm|hf)_[A-Za-z0-9]{34,}|pypi-Ag[\w-]{50,})"),
+    Rule::new(&[".eyj"], r"(\b|\\[nrt])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
+    Rule::new(&["bearer "], r"((?:\b|\\[nrt])Bearer )[\w.~+/-]{24,}"),
     Rule::new(&["://"], r#"(://[^\s/:@"']*:)[^\s/@"'$<{]{12,}@"#),
 ];
 

@@ -32,6 +32,7 @@ fn credentials_are_found_in_contents_and_removed_from_summaries() {
         let content = format!("first line\r\nvalue: \"{key}\"\r\n");
         let utf16 = Vec::from_iter(content.encode_utf16().flat_map(u16::to_le_bytes));
         assert!(secret::occurs_in(content.as_bytes()) && secret::occurs_in(&utf16), "{key}");
+        assert!(secret::occurs_in(format!("\"one\\n{key}\"").as_bytes()), "{key}");
         for lead in ["use ".to_owned(), format!("{} ", "x".repeat(Summary::MAX_CHARS - 16))] {
             assert!(!Summary::new(&format!("{lead}{key} now")).as_str().contains("A1B2"), "{key}");
         }
