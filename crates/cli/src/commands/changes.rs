@@ -85,11 +85,12 @@ fn write_text(
     }
     let by_people =
         lineage.iter().filter(|child| child.origin == Origin::User).map(|child| &child.id).collect();
+    let sources = changed.files.iter().filter_map(|file| file.moved_from.as_ref()).collect();
     let mut rows = Columns::default();
     changed
         .files
         .iter()
-        .filter(|file| is_worth_a_line(file))
+        .filter(|file| is_worth_a_line(file, &sources))
         .for_each(|file| rows.push(cells(file, &changed.session, &by_people)));
     writeln!(out)?;
     rows.write(out, "  ")?;
@@ -139,9 +140,11 @@ fn caveats(changed: &FilesChanged) -> Vec<String> {
     caveats
 }
 
-/// A file's path already shows the folders that were made for it, and a move takes one line.
-fn is_worth_a_line(file: &FileRow) -> bool {
-    !file.implicit && (file.moved_to.is_none() || file.conflict.is_some())
+/// A file's path already shows the folders that were made for it, and a move takes one line if
+/// its destination's row names it among the `sources`.
+fn is_worth_a_line(file: &FileRow, sources: &HashSet<&LogicalPath>) -> bool {
+    let is_told_elsewhere = file.moved_to.is_some() && sources.contains(&file.path);
+    !file.implicit && (!is_told_elsewhere || file.conflict.is_some())
 }
 
 fn cells(file: &FileRow, top: &SessionId, by_people: &HashSet<&SessionId>) -> [String; 4] {
@@ -164,6 +167,7 @@ fn cells(file: &FileRow, top: &SessionId, by_people: &HashSet<&SessionId>) -> [S
 /// `by_people` are the sessions that are no subagents, such as those of undos.
 fn notes(file: &FileRow, top: &SessionId, by_people: &HashSet<&SessionId>) -> Vec<String> {
     let mut notes = Vec::from_iter(file.moved_from.iter().map(|from| format!("from {from}")));
+    notes.extend(file.moved_to.iter().map(|to| format!("to {to}")));
     notes.extend(match file.outcome {
         Outcome::Applied => None,
         Outcome::Pending => Some("pending".into()),

@@ -46,6 +46,16 @@ async fn text_reads_at_a_glance() {
 }
 
 #[tokio::test]
+async fn a_file_that_was_moved_over_another_keeps_its_line() {
+    let world = World::new().await;
+    world.put("draft", "new\n");
+    world.put("final", "old\n");
+    world.apply(&world.start("s").await, Change::new().delete("final").rename("draft", "final")).await;
+    let shown = screen(&mut whodid(&world));
+    assert!(shown.lines().any(|line| line.contains("draft") && line.ends_with("to final")), "{shown}");
+}
+
+#[tokio::test]
 async fn json_has_the_documented_keys() {
     let world = busy_world().await;
     let changes = json(&world, &["changes", "claude:9f", "--json"]);
