@@ -179,10 +179,17 @@ pub(crate) fn is_same_text(a: &[u8], b: &[u8]) -> bool {
         return true;
     }
     let (a, b) = (plain(a), plain(b));
-    // Of a legacy 8-bit encoding, only the ASCII part can be compared.
-    a == b
-        || !(a.is_utf8() && b.is_utf8())
-            && a.iter().filter(|b| b.is_ascii()).eq(b.iter().filter(|b| b.is_ascii()))
+    let (mut a, mut b) = (a.lines_with_terminator(), b.lines_with_terminator());
+    a.all(|a| b.next().is_some_and(|b| a == b || is_recoded(a, b))) && b.next().is_none()
+}
+
+/// Whether two lines may be one text, in a legacy 8-bit encoding and in a tool's UTF-8. Only their
+/// ASCII part can be compared. Two lines that are both legacy throughout compare as bytes.
+fn is_recoded(a: &[u8], b: &[u8]) -> bool {
+    let has_utf8 = |line: &[u8]| ByteSlice::utf8_chunks(line).any(|chunk| !chunk.valid().is_ascii());
+    !(a.is_utf8() && b.is_utf8())
+        && (has_utf8(a) || has_utf8(b))
+        && a.iter().filter(|b| b.is_ascii()).eq(b.iter().filter(|b| b.is_ascii()))
 }
 
 /// The text of a file, with LF endings, without a byte-order mark, and decoded if it is UTF-16.

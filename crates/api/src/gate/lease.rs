@@ -228,13 +228,13 @@ impl Core {
             self.endpoint(session, (path, Verb::Write, Leaf::Follow))
                 .map(|end| end.target.canonical().clone())
         };
-        let (mut claims, mut unsaid) = (Claims::default(), Vec::new());
+        let (mut claims, mut unsaid) = (Claims::default(), foldhash::HashSet::default());
         for step in &report.change.as_ref().unwrap_or(prepared).steps {
             match (&step.deed, resolve(&step.path)) {
                 (Deed::Rewrite(rewrite), Ok(path)) => {
                     claims.entry(path).or_default().rewrites.push(rewrite.clone())
                 }
-                (Deed::Declare | Deed::Delete, Ok(path)) => unsaid.push(path),
+                (Deed::Declare | Deed::Delete, Ok(path)) => unsaid.extend([path]),
                 (Deed::Move(to), Ok(path)) => {
                     if let (Some(claim), Ok(to)) = (claims.remove(&path), resolve(to)) {
                         claims.insert(to, claim);

@@ -88,12 +88,7 @@ impl Core {
             let mut case = Case { declared, base: self.recall(base)?, now, claim, word };
             let owned = match intent.manner {
                 Manner::Lease { .. } if self.leads_elsewhere(session, declared) => Some(Owned::unknown()),
-                _ if word != Word::Done
-                    && self.is_explained(path, operation, &declared.before, &case.now.state)? =>
-                {
-                    None
-                }
-                _ => self.judge(&mut case),
+                _ => self.judge_after_others(&mut case, operation)?,
             };
             let mut receipt = receipt(case, owned, &mut evidence);
             if let Manner::Apply { owner } = intent.manner {
@@ -124,30 +119,41 @@ impl Core {
             .is_ok_and(|now| now.path != *declared.target.canonical())
     }
 
-    /// Whether other operations' receipts account for all of the way from `before` to `now`.
-    fn is_explained(
-        &self,
-        path: &CanonicalPath,
-        since: Position,
-        before: &State,
-        now: &State,
-    ) -> Result<bool> {
-        if now.is_same(before) {
-            return Ok(false);
+    /// Judges a resource, and leaves out what other operations did to it since `operation` began.
+    fn judge_after_others(&self, case: &mut Case, operation: Position) -> Result<Option<Owned>> {
+        let Some(theirs) = self.left_by_others(case.declared, operation)? else {
+            return Ok(self.judge(case));
+        };
+        let is_all_theirs = theirs.is_same(&case.now.state);
+        if is_all_theirs && case.word != Word::Done {
+            return Ok(None);
         }
+        // An edit, or the text that its tool found, already tells where the caller started.
+        let start_is_unsaid = case.claim.found.is_none()
+            && case.claim.rewrites.first().is_none_or(|whole| !whole.needs_content() && !is_all_theirs)
+            && case.declared.verb != Verb::Move;
+        let mut owned = self.judge(case);
+        if let Some(owned) = owned.as_mut().filter(|owned| start_is_unsaid && owned.after.state.is_known()) {
+            owned.found = Some(self.recall(&theirs)?);
+        }
+        Ok(owned)
+    }
+
+    /// The other state to which an unbroken run of receipts after `since` took a declared resource.
+    fn left_by_others(&self, declared: &Resource, since: Position) -> Result<Option<State>> {
         self.read(|snapshot| {
-            let mut reached = before.clone();
+            let (path, mut reached) = (declared.target.canonical(), declared.before.clone());
             for entry in
                 snapshot.view::<History>()?.between(path, (since, Position::MAX), Order::Ascending)?
             {
                 let Some(entry) = Some(entry?).filter(|entry| entry.is_change) else { continue };
                 let resource = query::receipt(snapshot, entry.id)?.resource;
                 if !resource.before.is_same(&reached) {
-                    return Ok(false);
+                    break;
                 }
                 reached = resource.after;
             }
-            Ok(reached.is_same(now))
+            Ok(reached.differs_from(&declared.before).then_some(reached))
         })
     }
 

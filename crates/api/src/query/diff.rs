@@ -1,5 +1,6 @@
 //! A lineage's own changes, as patches.
 
+use super::own::OwnEdits;
 use super::{Coverage, Page, Scope};
 use crate::{Result, Session};
 use bstr::ByteSlice;
@@ -29,7 +30,7 @@ exposed! {
         pub mode: Mode,
         /// The patches, in path order.
         pub files: Vec<FileDiff>,
-        /// The changed files on this page that have no patch.
+        /// The files on this page with a change that no patch holds.
         pub left_out: Vec<LeftOut>,
         /// What else no patch covers.
         pub coverage: Coverage,
@@ -49,11 +50,11 @@ exposed! {
         pub cut: bool,
     }
 
-    /// A changed file that has no patch.
+    /// A file with a change that no patch holds.
     pub struct LeftOut {
         /// The file.
         pub path: LogicalPath,
-        /// Why: `outside`, `unknown`, or the state of its evidence.
+        /// Why: `outside`, `unknown`, `pending`, `interrupted`, or the state of its evidence.
         pub reason: &'static str,
     }
 }
@@ -79,22 +80,25 @@ impl Scope<'_> {
         };
         let (rows, next) = self.net_rows(request.page, |row| {
             let from = row.change.as_ref().and_then(|change| change.from.as_deref());
-            row.change.is_some() && (is_asked(&row.target) || from.is_some_and(is_asked))
+            (row.change.is_some() || row.open > 0) && (is_asked(&row.target) || from.is_some_and(is_asked))
         })?;
         let (mut files, mut left_out) = (Vec::new(), Vec::new());
         for row in rows {
-            let path = row.target.logical();
-            match self.patch(&row, !asked.is_empty())? {
-                Err(reason) => left_out.push(LeftOut { path, reason }),
-                Ok(patch) if patch.is_empty() => {}
-                Ok(mut patch) => {
-                    let limit = self.core.limits().patch as usize;
-                    let cut = !request.uncut && patch.len() > limit;
-                    if cut {
-                        patch.truncate(patch[..limit].rfind_byte(b'\n').map_or(0, |end| end + 1));
-                    }
-                    files.push(FileDiff { path, net: row.net(), patch: PatchText(patch), cut });
+            let (path, own) = (row.target.logical(), self.own_edits(&row)?);
+            let patch = self.patch(&row, &own, !asked.is_empty())?;
+            let reason = match patch {
+                Err(reason) => Some(reason),
+                _ if row.open > 0 && row.kind != Kind::Directory => Some(Outcome::Pending.as_str()),
+                _ => own.interrupted.then_some(Outcome::Interrupted.as_str()),
+            };
+            left_out.extend(reason.map(|reason| LeftOut { path: path.clone(), reason }));
+            if let Some(mut patch) = patch.ok().filter(|patch| !patch.is_empty()) {
+                let limit = self.core.limits().patch as usize;
+                let cut = !request.uncut && patch.len() > limit;
+                if cut {
+                    patch.truncate(patch[..limit].rfind_byte(b'\n').map_or(0, |end| end + 1));
                 }
+                files.push(FileDiff { path, net: row.net(), patch: PatchText(patch), cut });
             }
         }
         Ok(Diff {
@@ -108,8 +112,13 @@ impl Scope<'_> {
     }
 
     /// The patch for a row, or why it has none.
-    fn patch(&self, row: &NetRow, outside_too: bool) -> Result<Result<Vec<u8>, &'static str>> {
-        let (net, own, path) = (row.net(), self.own_edits(row)?, row.target.logical());
+    fn patch(
+        &self,
+        row: &NetRow,
+        own: &OwnEdits,
+        outside_too: bool,
+    ) -> Result<Result<Vec<u8>, &'static str>> {
+        let (net, path) = (row.net(), row.target.logical());
         let (Some(change), Some(first)) = (&row.change, &own.first) else {
             return Ok(if net == Net::Unknown { Err(Net::Unknown.as_str()) } else { Ok(Vec::new()) });
         };
@@ -123,9 +132,9 @@ impl Scope<'_> {
         } else if !(outside_too || path.is_inside() && old_path.is_inside()) {
             return Ok(Err("outside"));
         }
-        let Some(text) = self.own_change(&own)? else {
+        let Some(text) = self.own_change(own)? else {
             // Evidence that seems to be there, and can't be read, is damaged.
-            let evidence = Some(self.evidence(row, &own)?).filter(|evidence| *evidence > Evidence::Available);
+            let evidence = Some(self.evidence(row, own)?).filter(|evidence| *evidence > Evidence::Available);
             return Ok(Err(evidence.unwrap_or(Evidence::Unavailable).as_str()));
         };
         let side = |path, state: &State, content| {

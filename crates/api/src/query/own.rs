@@ -21,6 +21,8 @@ pub(crate) struct OwnEdits {
     pub runs: Vec<Run>,
     /// The state in which the lineage first found the file, under whichever name.
     pub first: Option<State>,
+    /// Whether an interrupted operation left a change that no run holds.
+    pub interrupted: bool,
     change: OnceCell<Option<OwnChange>>,
 }
 
@@ -34,12 +36,14 @@ struct Edit {
 impl Scope<'_> {
     pub fn own_edits(&self, row: &NetRow) -> Result<OwnEdits> {
         let Some(change) = &row.change else { return Ok(OwnEdits::default()) };
-        let mut runs = Vec::<Run>::new();
+        let (mut runs, mut interrupted) = (Vec::<Run>::new(), false);
         if change.plain {
             runs.push(Run { before: change.first.clone(), after: change.last.clone() });
         } else if !self.is_renamed_away(row)? {
             for Edit { before, after, .. } in self.edits(row)? {
                 match runs.last_mut() {
+                    // What an interrupted operation left is nobody's.
+                    _ if after == State::Unknown => interrupted = true,
                     Some(run) if run.after.has_same_content(&before) => run.after = after,
                     _ => runs.push(Run { before, after }),
                 }
@@ -47,7 +51,7 @@ impl Scope<'_> {
         }
         let first = runs.first().map(|run| run.before.clone());
         runs.retain(|run| !run.before.has_same_content(&run.after));
-        Ok(OwnEdits { runs, first, change: OnceCell::new() })
+        Ok(OwnEdits { runs, first, interrupted, change: OnceCell::new() })
     }
 
     /// Whether the row is the source of a move whose destination's row speaks for both.
@@ -83,11 +87,8 @@ impl Scope<'_> {
                     continue 'paths;
                 }
                 let is_birth = follows_moves && resource.before.is_absent();
-                // What an interrupted operation left is nobody's.
-                if resource.after != State::Unknown {
-                    let hunks = hunks.filter(|_| resource.verb != Verb::Move);
-                    edits.push(Edit { before: resource.before, after: resource.after, hunks });
-                }
+                let hunks = hunks.filter(|_| resource.verb != Verb::Move);
+                edits.push(Edit { before: resource.before, after: resource.after, hunks });
                 if is_birth {
                     break;
                 }
@@ -162,7 +163,8 @@ impl Scope<'_> {
             return Ok(change.lines.as_ref().map(Tally::counts));
         }
         let (mut lines, mut left) = (Tally::default(), State::Unknown);
-        for Edit { before, after, hunks } in self.edits(row)? {
+        let seen = self.edits(row)?.into_iter().filter(|edit| edit.after != State::Unknown);
+        for Edit { before, after, hunks } in seen {
             if std::mem::replace(&mut left, after).differs_from(&before) {
                 lines.interrupt();
             }

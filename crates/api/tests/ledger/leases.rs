@@ -159,6 +159,52 @@ async fn a_lease_is_not_credited_with_the_same_edit_by_another() {
 }
 
 #[tokio::test]
+async fn a_lease_that_names_no_edit_starts_from_what_other_receipts_left() {
+    let end = "1\ntwo\n3\n4\n5\nown\n";
+    for change in [Change::new().declare("f", Verb::Edit), Change::new().write("f", end)] {
+        let (world, s) = world().await;
+        let prepared = world.prepare(&s, change).await;
+        world.apply(&world.start("other").await, edit()).await;
+        world.put("f", end);
+        prepared.commit(Report::done()).await.unwrap();
+        let (row, patch) = (world.row(&s, "f").await, String::from_utf8(world.patch(&s).await).unwrap());
+        assert_eq!((row.added, row.removed), (Some(1), Some(0)));
+        assert!(patch.contains("+own") && !patch.contains("+two"), "{patch}");
+        assert_eq!(row.conflict.unwrap().by, Some("other".into()));
+    }
+}
+
+#[tokio::test]
+async fn a_changed_accent_in_a_legacy_encoding_is_not_the_sessions() {
+    let (world, s) = world().await;
+    world.put("f", b"caf\xe9\n2\n");
+    let prepared = world.prepare(&s, edit()).await;
+    world.put("f", b"caf\xe8\ntwo\n");
+    prepared.commit(Report::done()).await.unwrap();
+    let row = world.row(&s, "f").await;
+    assert_eq!((row.added, row.removed, row.conflict.is_some()), (Some(1), Some(1), true));
+}
+
+#[tokio::test]
+async fn an_open_or_interrupted_change_is_named_also_after_later_edits() {
+    let (world, s) = world().await;
+    let left_out = async || {
+        let diff = s.diff(DiffRequest::default()).await.unwrap();
+        Vec::from_iter(diff.left_out.iter().map(|file| file.reason))
+    };
+    drop(world.prepare(&s, edit()).await);
+    world.put("f", "half\nof it\n");
+    assert_eq!(left_out().await, ["pending"]);
+    s.end_leases(|_| true).await.unwrap();
+    assert_eq!(left_out().await, ["unknown"]);
+    world.apply(&s, Change::new().edit("f", "half", "all")).await;
+    assert_eq!(left_out().await, ["interrupted"]);
+    let row = world.row(&s, "f").await;
+    let conflict = row.conflict.unwrap();
+    assert_eq!((conflict.kind, conflict.by, row.added), (ConflictKind::Interleaved, None, Some(1)));
+}
+
+#[tokio::test]
 async fn a_second_delivery_counts_once() {
     let (world, s) = world().await;
     let (first, second) = (world.prepare(&s, edit()).await, world.prepare(&s, edit()).await);

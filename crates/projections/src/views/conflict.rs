@@ -49,7 +49,10 @@ impl Conflicts {
         let Resource { target, before, after, .. } = &receipt.resource;
         self.rows.update((scope, target.canonical()), |row| {
             let interleaved = match row.take() {
-                Some(row) if row.left.differs_from(before) => Some((row.at, record.position)),
+                // What an interrupted operation left is nobody's, and a later change must not hide it.
+                Some(row) if row.left.differs_from(before) || row.left == State::Unknown => {
+                    Some((row.at, record.position))
+                }
                 _ if receipt.disturbed => Some((began, record.position)),
                 row => row.and_then(|row| row.interleaved),
             };
