@@ -140,13 +140,12 @@ impl Scope<'_> {
         let side = |path, state: &State, content| {
             is_content(state).then_some(Side { path, mode: state.mode(), content })
         };
+        // A mode that another writer set between two receipts is not the lineage's.
+        let own_mode = |mode| own.mode.or(first.mode()).unwrap_or(mode);
+        let new = side(&path, &change.last, &text.result);
+        let new = new.map(|new| Side { mode: new.mode.map(own_mode), ..new });
         let source = from.map(|from| self.net_row(from.canonical())).transpose()?.flatten();
         let keeps_old = source.is_some_and(|source| source.net() != Net::Moved);
-        Ok(Ok(FilePatch {
-            old: side(&old_path, first, &text.base),
-            new: side(&path, &change.last, &text.result),
-            keeps_old,
-        }
-        .to_bytes()))
+        Ok(Ok(FilePatch { old: side(&old_path, first, &text.base), new, keeps_old }.to_bytes()))
     }
 }

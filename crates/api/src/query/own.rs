@@ -21,6 +21,8 @@ pub(crate) struct OwnEdits {
     pub runs: Vec<Run>,
     /// The state in which the lineage first found the file, under whichever name.
     pub first: Option<State>,
+    /// The mode that the lineage last gave the file, if it gave it one.
+    pub mode: Option<u32>,
     /// Whether an interrupted operation left a change that no run holds.
     pub interrupted: bool,
     change: OnceCell<Option<OwnChange>>,
@@ -36,11 +38,13 @@ struct Edit {
 impl Scope<'_> {
     pub fn own_edits(&self, row: &NetRow) -> Result<OwnEdits> {
         let Some(change) = &row.change else { return Ok(OwnEdits::default()) };
-        let (mut runs, mut interrupted) = (Vec::<Run>::new(), false);
+        let (mut runs, mut mode, mut interrupted) = (Vec::<Run>::new(), None, false);
         if change.plain {
+            mode = change.last.mode();
             runs.push(Run { before: change.first.clone(), after: change.last.clone() });
         } else if !self.is_renamed_away(row)? {
             for Edit { before, after, .. } in self.edits(row)? {
+                mode = after.mode().filter(|_| after.mode() != before.mode()).or(mode);
                 match runs.last_mut() {
                     // What an interrupted operation left is nobody's.
                     _ if after == State::Unknown => interrupted = true,
@@ -51,7 +55,7 @@ impl Scope<'_> {
         }
         let first = runs.first().map(|run| run.before.clone());
         runs.retain(|run| !run.before.has_same_content(&run.after));
-        Ok(OwnEdits { runs, first, interrupted, change: OnceCell::new() })
+        Ok(OwnEdits { runs, first, mode, interrupted, change: OnceCell::new() })
     }
 
     /// Whether the row is the source of a move whose destination's row speaks for both.

@@ -236,3 +236,17 @@ async fn pages_join_up_without_loss_or_repeats() {
     let forged = Page::first().next(Some("1.7".parse().unwrap())).unwrap();
     assert!(matches!(a.files_changed(forged).await, Err(Error::Invalid(Invalid::Cursor))));
 }
+
+#[tokio::test]
+async fn a_mode_that_another_writer_set_between_two_receipts_is_not_in_the_patch() {
+    let world = World::new().await;
+    world.put("f", "1\n");
+    let s = world.start("s").await;
+    let has_new_mode = async || String::from_utf8(world.patch(&s).await).unwrap().contains("new mode 100755");
+    world.apply(&s, Change::new().write("f", "2\n")).await;
+    world.apply(&world.start("other").await, Change::new().chmod("f", 0o700)).await;
+    world.apply(&s, Change::new().write("f", "3\n")).await;
+    assert!(!has_new_mode().await);
+    world.apply(&s, Change::new().chmod("f", 0o755)).await;
+    assert!(has_new_mode().await);
+}
