@@ -49,7 +49,7 @@ pub trait ChangeProbe: Send + Sync + 'static {
 
 /// A worktree's HEAD, index and stash at one moment. Its methods may block.
 pub trait Checkout: Send + Sync {
-    /// The folders that hold its config and its hooks.
+    /// Where its config and its hooks are, if a thorough scan of the worktree leaves them out.
     fn settings(&self) -> Vec<(CanonicalPath, Depth)>;
 
     /// What is staged, modified or untracked in `region`, whose files and links are `present`.

@@ -85,7 +85,7 @@ impl Core {
         let (baseline, scope) = (session.baseline(watched.call), &watched.scope);
         let mut watches = vec![self.watch(session.folder.clone(), Depth::Thorough)];
         for (folder, depth) in watched.checkout.iter().flatten().flat_map(|checkout| checkout.settings()) {
-            if !folder.is_within(&session.folder) && watches.iter().all(|watch| watch.path != folder) {
+            if watches.iter().all(|watch| watch.path != folder) {
                 watches.push(self.watch(folder, depth));
             }
         }

@@ -61,6 +61,8 @@ fn outside(validation: &Validation) -> Vec<String> {
 const MODULE: &str = "git init ../lib; (cd ../lib; echo 1 > f; git add f; git commit -m lib)
     git submodule add ../lib vendor/lib; git commit -m module";
 
+const NO_REFLOG: &str = "git config core.logAllRefUpdates false; rm -r .git/logs";
+
 macro_rules! cases {
     ($check:ident: $($name:ident: $set_up:expr, $script:expr => $paths:expr;)+) => {$(
         #[tokio::test]
@@ -97,6 +99,13 @@ cases! { fails:
     changing_the_git_config_fails: "", "git config alias.x status" => [".git/config"];
     adding_a_git_hook_fails: "", "mkdir -p .git/hooks; : > .git/hooks/pre-commit" => [".git/hooks/pre-commit"];
     adding_a_hook_in_a_folder_elsewhere_fails: "mkdir ../beyond; git config core.hooksPath ../beyond", ": > ../beyond/pre-push" => ["beyond/pre-push"];
+    adding_a_hook_in_a_folder_that_is_yet_to_be_made_fails: "git config core.hooksPath ../beyond", "mkdir ../beyond; : > ../beyond/pre-push" => ["beyond/pre-push"];
+    adding_a_hook_in_another_part_of_the_git_folder_fails: "mkdir .git/own; git config core.hooksPath .git/own", ": > .git/own/pre-push" => [".git/own/pre-push"];
+    adding_a_hook_in_a_linked_folder_fails: "mkdir ../beyond; rm -rf .git/hooks; ln -s ../../beyond .git/hooks", ": > .git/hooks/pre-push" => ["beyond/pre-push"];
+    changing_a_linked_hook_fails: "mkdir -p ../beyond .git/hooks; : > ../beyond/x; ln -s ../../../beyond/x .git/hooks/pre-push", "echo two > .git/hooks/pre-push" => ["beyond/x"];
+    changing_an_included_config_fails: "git config include.path more", "git config -f .git/more alias.x status" => [".git/more"];
+    a_commit_on_another_branch_fails_without_a_reflog: NO_REFLOG, "git checkout -b side; echo two > src/a; git commit -m x src/a; git checkout main" => ["src/a"];
+    a_reverted_commit_fails_after_the_reflog_is_emptied: "", "echo two > src/a; git commit -m x src/a; git revert --no-edit HEAD; git reflog expire --expire=now --all" => ["src/a"];
     excluding_a_new_file_fails: "", "mkdir -p .git/info; echo new >> .git/info/exclude; : > new" => [".git/info/exclude", "new"];
     a_write_through_a_link_fails: "ln -s ../src/a docs/link; git add docs; git commit -m x", "echo two > docs/link" => ["src/a"];
     a_write_through_a_link_out_of_the_workspace_fails: "mkdir ../beyond; ln -s ../../beyond docs/link; git add docs; git commit -m x", ": > docs/link/x" => ["beyond/x"];
@@ -122,6 +131,7 @@ cases! { passes:
     reading_passes: MODULE, "cat src/a .env target/out; git status; git diff; git log; git gc" => [];
     touching_passes: "", "touch src/a src/dirty .env src .git/config; cp src/a src/b; mv src/b src/a" => [];
     committing_in_the_scope_passes: "", "git checkout -b side; : > docs/b.md; git add docs; git commit -m x" => ["docs/b.md"];
+    committing_in_the_scope_passes_without_a_reflog: NO_REFLOG, ": > docs/b.md; git add docs; git commit -m x" => ["docs/b.md"];
     a_link_that_is_only_read_passes: "mkdir ../beyond; : > ../beyond/x; sleep 0.02", "ln -s ../../beyond docs/link; cat docs/link/x" => ["docs/link"];
     ignored_and_touched_files_are_no_dirt: ": > docs/build.log; touch docs/a.md", "" => [];
     converted_line_endings_are_no_dirt: "git config core.autocrlf true; rm docs/a.md; git checkout docs; touch docs/a.md", "" => [];

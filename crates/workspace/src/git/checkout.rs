@@ -1,7 +1,7 @@
 //! A worktree's HEAD, index and stash at one moment, and what has passed through them since.
 
 use super::changes::{Buffers, changes};
-use super::{damaged, open_repository, ours, uncommitted};
+use super::{damaged, open_repository, ours, settings, uncommitted};
 use crate::{Checkout, Depth, Region};
 use gix::bstr::ByteSlice;
 use gix::index::entry::Flags;
@@ -18,6 +18,8 @@ pub struct LocalCheckout {
     index_version: Option<[i64; 3]>,
     /// The reflogs of HEAD and of the stash.
     logs: [Vec<u8>; 2],
+    /// The commits of HEAD and of the branches.
+    tips: BTreeSet<ObjectId>,
     settings: Vec<(CanonicalPath, Depth)>,
     /// The submodules that are checked out.
     pub(super) modules: Vec<Self>,
@@ -33,15 +35,9 @@ impl LocalCheckout {
                 && fs::canonicalize(module.as_path()).is_ok_and(|real| real == module.as_path())
         });
         let modules = tops.map(|module| Self::read(&module)).collect::<io::Result<_>>()?;
-        let hooks = repository.config_snapshot().trusted_path("core.hooksPath").ok().flatten();
-        let folders =
-            [repository.git_dir(), repository.common_dir()].map(|git| (git.to_owned(), Depth::GitFolder));
-        let folders =
-            folders.into_iter().chain(hooks.map(|hooks| (top.as_path().join(hooks), Depth::Thorough)));
-        let settings = folders
-            .filter_map(|(folder, depth)| Some((CanonicalPath::new(fs::canonicalize(folder).ok()?), depth)));
-        let (head, logs) = (head(&repository)?, logs(&repository));
-        Ok(Self { top: top.clone(), head, index, index_version, logs, settings: settings.collect(), modules })
+        let (head, logs, tips) = (head(&repository)?, logs(&repository), tips(&repository)?);
+        let settings = settings::beyond(top, &repository);
+        Ok(Self { top: top.clone(), head, index, index_version, logs, tips, settings, modules })
     }
 
     /// The pairs of commits between which HEAD has moved, and those that tell what went into or
@@ -56,6 +52,9 @@ impl LocalCheckout {
                 moves.extend(heads.lines().filter(|line| !old.contains(line)).map(ends));
             }
         }
+        if heads.is_empty() || !heads.starts_with(old_heads) {
+            moves.extend(self.new_commits(repository)?);
+        }
         let [old, new] =
             [old_stash, &stash].map(|log| BTreeSet::from_iter(log.lines().filter_map(|line| ends(line)[1])));
         for &stash in old.symmetric_difference(&new) {
@@ -66,6 +65,19 @@ impl LocalCheckout {
             moves.extend([[base, Some(stash)], [base, staged], [None, untracked]]);
         }
         Ok(moves)
+    }
+
+    /// Each commit that has come onto HEAD or a branch, after its first parent. They stand in for a
+    /// reflog that is not kept or was cut, and may be another worktree's.
+    fn new_commits(&self, repository: &Repository) -> io::Result<Vec<[Option<ObjectId>; 2]>> {
+        let now = tips(repository)?;
+        if now.is_subset(&self.tips) {
+            return Ok(Vec::new());
+        }
+        let old = self.tips.iter().copied().filter(|id| repository.has_object(id));
+        let walk = repository.rev_walk(now).with_hidden(old).all().map_err(damaged)?;
+        walk.map(|info| info.map(|info| [info.parent_ids.first().copied(), Some(info.id)]).map_err(damaged))
+            .collect()
     }
 
     fn restaged(&self, repository: &Repository) -> io::Result<Vec<CanonicalPath>> {
@@ -112,6 +124,13 @@ impl Checkout for LocalCheckout {
 
 fn head(repository: &Repository) -> io::Result<Option<ObjectId>> {
     Ok(repository.head().map_err(damaged)?.id().map(|id| id.detach()))
+}
+
+fn tips(repository: &Repository) -> io::Result<BTreeSet<ObjectId>> {
+    let references = repository.references().map_err(damaged)?;
+    // Git, too, passes over a broken reference.
+    let branches = references.local_branches().map_err(damaged)?.flatten();
+    Ok(branches.filter_map(|branch| Some(branch.try_id()?.detach())).chain(head(repository)?).collect())
 }
 
 /// Its checksum is not verified, as Git does not either.

@@ -6,6 +6,7 @@ mod history;
 mod open;
 mod port;
 mod reflog;
+mod settings;
 mod uncommitted;
 
 pub use checkout::LocalCheckout;

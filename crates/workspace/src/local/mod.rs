@@ -7,7 +7,7 @@ mod manifest;
 mod perform;
 mod read;
 mod relocate;
-mod resolve;
+pub(crate) mod resolve;
 mod staged;
 mod trash;
 
