@@ -66,7 +66,7 @@ exposed! {
 
     /// Who wrote some lines.
     pub struct TraceContributor {
-        /// `ai`, `human`, or `unknown` for the host's own lines and those that an undo brought back.
+        /// `ai`, `human`, or `unknown` for the host's own lines.
         pub r#type: &'static str,
     }
 
@@ -150,10 +150,11 @@ impl Scope<'_> {
         for BlamedLines { start, end, session, origin, route, .. } in lines {
             let contributor = match origin {
                 Some(Origin::Agent) => "ai",
-                Some(Origin::User) if route != Some(Route::USER_UNDO) => "human",
+                Some(Origin::User) => "human",
                 _ => "unknown",
             };
-            if let Some(session) = session {
+            // What an undo brought back is somebody else's, or was there before.
+            if let Some(session) = session.filter(|_| route != Some(Route::USER_UNDO)) {
                 ranges
                     .entry((session, contributor))
                     .or_default()

@@ -112,6 +112,16 @@ async fn an_agent_trace_record_lists_the_lineages_lines_as_they_are_now() {
 }
 
 #[tokio::test]
+async fn an_undone_session_has_no_lines_in_its_agent_trace_record() {
+    let world = World::new().await;
+    world.put("file", "a person's\n");
+    let a = world.start("a").await;
+    world.apply(&a, Change::new().write("file", "a's\n")).await;
+    assert_eq!(a.undo(UndoRequest::default()).await.unwrap().restored, ["file"]);
+    assert_eq!(json(&world, &["export", "a", "--format", "agent-trace"])["files"], json!([]));
+}
+
+#[tokio::test]
 async fn nothing_private_leaves_by_an_export() {
     let world = World::with(|builder, top| builder.grant(top)).await;
     commit_all(&world);

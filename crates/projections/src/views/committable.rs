@@ -81,6 +81,10 @@ impl Committable {
             Basis::Reported(key) => Some(key.clone()),
             Basis::Denied(_) => None,
         };
+        // An undo is recorded under the session that it undoes, and what it leaves is not that one's work.
+        if settled.route == Route::USER_UNDO {
+            return Ok(());
+        }
         for (receipt, index) in settled.receipts.iter().zip(0..) {
             let Resource { target, before, after, .. } = &receipt.resource;
             let is_folder = after.kind().or(before.kind()) == Some(Kind::Directory);
@@ -101,7 +105,7 @@ impl Committable {
 
 impl Projector for Committable {
     const NAME: &'static str = "committable";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
         let Self { edits, calls, open_calls, open_keys } = self;

@@ -106,6 +106,17 @@ async fn committing_anothers_edit_is_not_editing() {
 }
 
 #[tokio::test]
+async fn what_an_undo_leaves_is_not_the_undone_sessions_content() {
+    let world = repository().await;
+    world.put("base", "a person's\n");
+    let a = world.start("a").await;
+    write(&world, &a, "w", "base", "a's\n").await;
+    assert_eq!(a.undo(UndoRequest::default()).await.unwrap().restored, ["base"]);
+    world.sh("git commit -qam 'by hand'");
+    assert_eq!(same_content(&at(&world, "HEAD").await), NONE);
+}
+
+#[tokio::test]
 async fn a_commit_in_another_repository_shares_no_path() {
     let world = repository().await;
     let a = world.start("a").await;
