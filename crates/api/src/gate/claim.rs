@@ -114,9 +114,11 @@ impl Core {
 
         let is_base = |found: &Content| match &base.content {
             Some(content) => is_same_text(content, found),
-            None => base.state.is_absent() && found.is_empty() || is_intended,
+            None if base.state.is_absent() => found.is_empty(),
+            None => is_intended,
         };
-        let saved_first = found.clone().filter(|found| !is_base(found)).map(|found| file(found, &base.state));
+        let like = if base.state.is_absent() { &now.state } else { &base.state };
+        let saved_first = found.clone().filter(|found| !is_base(found)).map(|found| file(found, like));
         let start = saved_first.as_ref().unwrap_or(base);
         let needs_content = claim.rewrites.first().is_some_and(Rewrite::needs_content);
         let start_content = start

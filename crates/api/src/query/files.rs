@@ -192,7 +192,8 @@ impl Scope<'_> {
     }
 
     fn file_row(&self, row: NetRow, conflict: Option<Conflict>) -> Result<FileRow> {
-        let (net, own) = (row.net(), self.own_edits(&row)?);
+        let own = self.own_edits(&row)?;
+        let net = if self.is_merged_out(&row, &own)? { Net::Reverted } else { row.net() };
         let (evidence, lines) = (self.evidence(&row, &own)?, self.line_counts(&row, &own)?);
         let last_operation =
             self.snapshot.view::<EvidenceIndex>()?.holding(self.session.root)?.last_operation;

@@ -116,6 +116,16 @@ impl Scope<'_> {
         Ok(own.change.get().and_then(Option::as_ref))
     }
 
+    /// Whether an undo has taken all of the lineage's edits out of a file that keeps others' lines.
+    pub fn is_merged_out(&self, row: &NetRow, own: &OwnEdits) -> Result<bool> {
+        let Some(change) = row.change.as_ref().filter(|change| !change.plain) else { return Ok(false) };
+        let ends = change.first.file().zip(change.last.file());
+        Ok(ends.is_some_and(|(first, last)| first.mode == last.mode)
+            && matches!(&super::record(self.snapshot, change.latest.position)?.event,
+                Event::Settled(settled) if settled.route == Route::USER_UNDO)
+            && self.own_change(own)?.is_some_and(|own| own.base == own.result))
+    }
+
     /// The text of a state that this lineage's root has recorded, if it still keeps it.
     pub fn text(&self, state: &State) -> Result<Option<Vec<u8>>> {
         if state.file().is_some() && self.availability(state)? != Evidence::Available {

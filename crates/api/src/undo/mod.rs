@@ -83,8 +83,11 @@ impl Scope<'_> {
         for identities in named {
             let mut changed = survey.operations.iter().flat_map(|done| &done.changes);
             let name = self.core.logical(self.session, identities[0].as_path());
+            let refused = survey.refused.iter().map(|refusal| &refusal.path);
             if !changed.any(|change| identities.iter().any(|path| change.target.canonical().is_within(path)))
-                && !survey.refused.iter().any(|refusal| refusal.path.as_path().starts_with(name.as_path()))
+                && !refused
+                    .chain(survey.differed.values())
+                    .any(|path| path.as_path().starts_with(name.as_path()))
             {
                 survey.refuse(name, Obstacle::NotChanged);
             }
@@ -94,6 +97,7 @@ impl Scope<'_> {
             picture.narrow();
         }
         self.survey_workspaces(&mut picture, &mut survey)?;
+        survey.hold_back_differed(&mut picture);
         let reach = Vec::from_iter(survey.workspaces.keys().cloned());
         let (shifts, kept, steps) = self.feasible(&mut picture, &survey, &reach)?;
 

@@ -138,6 +138,8 @@ words! {
         Unlisted = "unlisted",
         /// The path differed while an unknown call ran.
         UnknownCall = "unknown_call",
+        /// An unknown call has no complete audit, so any path may have differed while it ran.
+        Unaudited = "unaudited",
         /// The request names a path for which the chosen operations have no change.
         NotChanged = "not_changed",
         /// The lineage has a call or an operation open.

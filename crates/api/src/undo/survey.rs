@@ -18,6 +18,8 @@ pub(super) struct Survey {
     pub operations: Vec<Done>,
     pub refused: Vec<Refusal>,
     pub not_covered: Vec<NotCovered>,
+    /// What differed while an unknown call ran.
+    pub differed: BTreeMap<CanonicalPath, LogicalPath>,
     /// The lineage's workspaces, each with the branch on which it last changed files there.
     pub workspaces: BTreeMap<CanonicalPath, Workspace>,
 }
@@ -25,6 +27,17 @@ pub(super) struct Survey {
 impl Survey {
     pub fn refuse(&mut self, path: LogicalPath, reason: Obstacle) {
         self.refused.push(Refusal { path, reason, by: None });
+    }
+
+    /// Not even a partial undo changes a path that differed while an unknown call ran.
+    pub fn hold_back_differed(&mut self, picture: &mut Picture) {
+        for (path, name) in std::mem::take(&mut self.differed) {
+            if picture.places.contains_key(&path) {
+                picture.refuse(&path, Obstacle::UnknownCall);
+            } else {
+                self.refuse(name, Obstacle::UnknownCall);
+            }
+        }
     }
 }
 
@@ -88,25 +101,32 @@ impl Scope<'_> {
     }
 
     fn survey_calls(&self, extent: Extent, asked: &[CanonicalPath], survey: &mut Survey) -> Result<()> {
-        let mut differed = BTreeSet::new();
+        let (mut has_unlisted, mut has_unaudited) = (false, false);
         for row in self.snapshot.view::<Calls>()?.of(self.session.no, Position::ZERO)? {
             let row = row?;
             if !extent.covers(row.position, row.ended.map_or(Position::MAX, |(ended, _)| ended)) {
                 continue;
             }
             let audit = row.audit.map(|position| record(self.snapshot, position)).transpose()?;
-            if let Some(Event::Audited(Audited { seen, count, .. })) =
-                audit.as_ref().map(|audit| &audit.event)
-            {
-                differed.extend(seen.iter().filter(|seen| bears_on(asked, seen)).map(Target::logical));
-                // The paths that it only counts may be any.
-                differed.extend((*count > seen.len() as u64).then(everywhere));
+            if let Some(Event::Audited(audit)) = audit.as_ref().map(|audit| &audit.event) {
+                let seen = audit.seen.iter().filter(|seen| bears_on(asked, seen));
+                survey.differed.extend(seen.map(|seen| (seen.canonical().clone(), seen.logical())));
+                has_unlisted |= audit.count > audit.seen.len() as u64;
+                has_unaudited |= !audit.is_complete();
+            } else {
+                // A denied call never ran.
+                has_unaudited |= row.outcome != Outcome::Denied;
             }
             survey
                 .not_covered
                 .push(NotCovered { kind: Uncovered::UnknownCall, call: self.unknown_call(row)? });
         }
-        differed.into_iter().for_each(|path| survey.refuse(path, Obstacle::UnknownCall));
+        // The paths that an audit only counts, or did not see, may be any.
+        for (holds, reason) in [(has_unlisted, Obstacle::UnknownCall), (has_unaudited, Obstacle::Unaudited)] {
+            if holds {
+                survey.refuse(everywhere(), reason);
+            }
+        }
         Ok(())
     }
 
@@ -135,6 +155,11 @@ impl Scope<'_> {
                 refused.push((self.core.logical(self.session, folder.as_path()), obstacle));
             }
         }
+        for top in self.worktrees_of(picture).iter().filter(|top| !survey.workspaces.contains_key(top)) {
+            if wait(self.core.provider.is_rebasing(top)) {
+                refused.push((self.core.logical(self.session, top.as_path()), Obstacle::Rebase));
+            }
+        }
         let repositories =
             Vec::from_iter(survey.workspaces.values().filter_map(|then| then.repository.as_ref()));
         for path in &pending {
@@ -150,6 +175,14 @@ impl Scope<'_> {
         }
         refused.into_iter().for_each(|(path, reason)| survey.refuse(path, reason));
         Ok(())
+    }
+
+    /// An agent also edits files in other worktrees than its own, and in nested ones.
+    fn worktrees_of(&self, picture: &Picture) -> BTreeSet<CanonicalPath> {
+        let folders = BTreeSet::from_iter(picture.places.keys().filter_map(|path| path.as_path().parent()));
+        let found =
+            folders.iter().filter_map(|folder| folder.ancestors().find_map(|at| self.core.locate(at).ok()));
+        found.filter(|workspace| workspace.repository.is_some()).map(|workspace| workspace.folder).collect()
     }
 }
 

@@ -156,6 +156,8 @@ async fn others_files_and_lines_stay_and_an_overlap_names_its_writer() {
     world.apply(&a, Change::new().edit("shared", "9", "nine")).await;
     assert_eq!(undo(&a).await.restored, ["a", "shared"]);
     assert_eq!((world.text("b"), world.text("shared")), ("b\n".into(), NINE.replace('5', "five")));
+    let row = world.row(&a, "shared").await;
+    assert_eq!((row.net, row.added, row.removed), (Net::Reverted, Some(0), Some(0)));
 
     world.apply(&a, Change::new().write("a", "a\n").edit("shared", "2", "two")).await;
     world.apply(&b, Change::new().edit("shared", "two", "TWO")).await;
@@ -348,6 +350,53 @@ async fn an_unknown_call_during_which_files_differed_refuses_what_it_may_concern
 }
 
 #[tokio::test]
+async fn a_partial_undo_leaves_a_path_that_it_refuses_as_it_is() {
+    let world = World::new().await;
+    world.put("both", NINE);
+    let a = world.start("a").await;
+    world.apply(&a, Change::new().edit("both", "1", "one").write("made", "x\n")).await;
+    let (call, left) =
+        (world.shell(&a, Call::new("Bash", "sed")).await, world.text("both").replace('9', "nine"));
+    world.put("both", &left);
+    call.close(Outcome::Applied).await.unwrap();
+    let partial = partly(&a).await;
+    assert_eq!(refusals(&partial), ["both unknown_call"]);
+    assert_eq!(partial.restored, ["made"]);
+    assert_eq!(world.text("both"), left);
+}
+
+#[tokio::test]
+async fn an_unknown_call_without_a_complete_audit_is_not_passed_off_as_undone() {
+    let world = World::limited(Limits { audit_entries: 2, ..Limits::default() }).await;
+    let a = world.start("a").await;
+    let refused = a.preflight(Guard::new().allow("docs"), Call::new("run", "never")).await.unwrap();
+    assert!(matches!(refused, Preflight::Refused(_)));
+    assert_done(&undo(&a).await);
+
+    (0..5).for_each(|number| world.put(format!("many/{number}"), "x\n"));
+    world.apply(&a, Change::new().write("made", "x\n")).await;
+    let call = world.shell(&a, Call::new("Bash", "./generate")).await;
+    world.put("generated", "x\n");
+    call.close(Outcome::Applied).await.unwrap();
+    assert_refused(&world, &a, &[". unaudited"]).await;
+    let partial = partly(&a).await;
+    assert_eq!((partial.status, world.path("made").exists()), (UndoStatus::Partial, false));
+}
+
+#[tokio::test]
+async fn a_rebase_in_another_worktree_than_the_sessions_stops_it_too() {
+    let world = World::new().await;
+    world.put("inner/file", NINE);
+    world.sh("cd inner && git init -q && git add . && git commit -qm first");
+    let a = world.start("a").await;
+    world.apply(&a, Change::new().edit("inner/file", "5", "five")).await;
+    world.sh("cd inner && git commit -qam second && git -c 'sequence.editor=echo break >>' rebase -qi HEAD~");
+    assert_refused(&world, &a, &["inner rebase"]).await;
+    world.sh("git -C inner rebase --abort");
+    assert_eq!(undo(&a).await.restored, ["inner/file"]);
+}
+
+#[tokio::test]
 async fn a_bounded_manifest_is_not_passed_off_as_undone() {
     let world = World::limited(Limits { resources_per_operation: 3, ..Limits::default() }).await;
     (0..5).for_each(|number| world.put(format!("many/{number}"), "x\n"));
@@ -365,6 +414,19 @@ async fn what_an_interrupted_lease_left_is_not_taken_back() {
     world.put("file", "somebody's\n");
     a.end_open_work(|_| true).await.unwrap();
     assert_refused(&world, &a, &["file unseen"]).await;
+}
+
+#[tokio::test]
+async fn a_file_that_a_person_made_while_a_write_waited_is_not_the_sessions() {
+    let world = World::new().await;
+    let a = world.start("a").await;
+    let prepared = world.prepare(&a, Change::new().write("file", "mine\nnew\n")).await;
+    world.put("file", "mine\nnew\n");
+    prepared.commit(Report::done().found("file", "mine\n")).await.unwrap();
+    let blame = world.ledger.blame(world.path("file")).await.unwrap();
+    assert_eq!(Vec::from_iter(blame.lines.iter().map(|lines| lines.session.is_some())), [false, true]);
+    assert_done(&undo(&a).await);
+    assert_eq!(world.text("file"), "mine\n");
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ pub struct Undo {
     /// Show the plan and its diff, and change nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
-    /// If some of it can't be taken back, do the rest
+    /// If some of it can't be taken back, do the rest, and still exit 1
     #[arg(long)]
     partial: bool,
     /// Only the operation at this position
@@ -59,6 +59,9 @@ impl Undo {
             _ if error.denial() == Some(DenialKind::Unexpected) => {
                 Failure::new(error, "it changed a moment ago, and nothing was written; run the undo again")
             }
+            _ if error.denial() == Some(DenialKind::Budget) => {
+                Failure::new(error, "an undo counts against the session that it undoes, so raise the limit")
+            }
             _ => error.into(),
         })?;
         let printed = self.format.print(&undo.at(Boundary::Detail), |out, _| write_text(out, &undo));
@@ -70,7 +73,14 @@ impl Undo {
             _ => Ok(code),
         });
         // A reader that has left must not turn a refusal into success.
-        if undo.status == UndoStatus::Refused { Err(refusal(&undo, self.partial)) } else { printed }
+        match undo.status {
+            UndoStatus::Done => printed,
+            UndoStatus::Partial => Err(Failure::new(
+                "only a part of the session's work can be taken back",
+                "what is listed as refused stays; `whodid diff SESSION` shows the session's changes",
+            )),
+            UndoStatus::Refused => Err(refusal(&undo, self.partial)),
+        }
     }
 }
 
@@ -143,6 +153,7 @@ fn why(refusal: &Refusal) -> String {
         (Obstacle::WorkspaceGone, _) => "its workspace is gone",
         (Obstacle::Unlisted, _) => "more changed here than was listed",
         (Obstacle::UnknownCall, _) => "differed while an unknown call ran, writer unknown",
+        (Obstacle::Unaudited, _) => "an unknown call has no complete audit, so any file may have changed",
         (Obstacle::NotChanged, _) => "no recorded change to take back",
         (Obstacle::CallOpen, _) => "the session has a call open",
         (Obstacle::OtherBranch, _) => "another branch is checked out",
