@@ -82,8 +82,10 @@ limits! {
     /// links are always listed.
     links_per_commit: u64 = 20;
     /// Rows in a page, unless the caller asks for another number.
+    #[serde(deserialize_with = "positive")]
     page_rows: u64 = 200;
     /// The most rows in a page.
+    #[serde(deserialize_with = "positive")]
     max_page_rows: u64 = 1_000;
     /// One file's patch in a response. A longer one is cut, and says so.
     #[serde(deserialize_with = "size")]
@@ -93,6 +95,10 @@ limits! {
     payload: u64 = 64 * MIB;
     /// Spawn edges between a session and its root. Each ancestor has its own rows.
     spawn_depth: u32 = 256;
+}
+
+fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    std::num::NonZeroU64::deserialize(deserializer).map(u64::from)
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {

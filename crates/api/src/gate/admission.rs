@@ -131,7 +131,7 @@ impl Core {
     /// Makes the plan's preimages durable, and stores what it means to write. Returns the first
     /// item that no longer holds the bytes it was planned on.
     pub(super) fn keep_evidence(&self, plan: &Plan) -> Result<Option<usize>> {
-        let mut blobs = self.store().blobs().writer()?;
+        let (mut blobs, mut changed) = (self.store().blobs().writer()?, None);
         for (place, item) in plan.items.iter().enumerate() {
             let mut before = item.before.clone();
             if before.state.kept().is_some() && before.content.is_none() {
@@ -139,12 +139,12 @@ impl Core {
                     Ok(now) if now.state.has_same_content(&before.state) => {
                         before = Version { state: before.state, ..now }
                     }
-                    _ => return Ok(Some(place)),
+                    _ => changed = changed.or(Some(place)),
                 }
             }
             before.keep(&mut blobs, Durability::Synced)?;
             item.after.keep(&mut blobs, Durability::Unsynced)?;
         }
-        Ok(blobs.finish().map(|()| None)?)
+        Ok(blobs.finish().map(|()| changed)?)
     }
 }

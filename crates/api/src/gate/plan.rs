@@ -11,7 +11,7 @@ use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
 use crate::{Budget, Change, Denial, Invalid, Result};
 use foldhash::HashMap;
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range, path::PathBuf};
 use whodid_events::*;
 use whodid_workspace::{Action, Effect, Fault, ReadLimits, Stamp};
 
@@ -82,6 +82,8 @@ struct Planner<'a> {
     places: HashMap<CanonicalPath, usize>,
     /// The device and inode of each file that a step names.
     named_files: HashMap<(u64, u64), usize>,
+    /// The items at which an action has left something. A folder sorts right before its content.
+    made: BTreeMap<PathBuf, usize>,
     held: u64,
 }
 
@@ -98,7 +100,7 @@ impl Core {
             self.check_reach(session, &now)?;
             endpoints.push(now);
         }
-        let (plan, places, named_files) = Default::default();
+        let (plan, places, named_files, made) = Default::default();
         let mut planner = Planner {
             core: self,
             session,
@@ -107,6 +109,7 @@ impl Core {
             plan,
             places,
             named_files,
+            made,
             held: 0,
         };
         let mut endpoints = endpoints.iter();
@@ -190,6 +193,7 @@ impl Planner<'_> {
             Doer::Ledger => drop(self.plan.failure.get_or_insert((place, Name::new(cause)))),
             Doer::Caller => self.item(place).after = Version::UNKNOWN,
         }
+        self.let_go(place);
     }
 
     /// Adds an action on an item's path, and returns its number.
@@ -218,6 +222,12 @@ impl Planner<'_> {
             if after.state.is_absent() { Expectation::Found(None) } else { Expectation::MadeBy(number) };
         item.actions = Some(item.actions.take().map_or(number, |earlier| earlier.start)..number + 1);
         item.after = after;
+        let (path, is_made) = (item.target().canonical().as_path().to_owned(), !item.after.state.is_absent());
+        if is_made {
+            self.made.insert(path, place)
+        } else {
+            self.made.remove(&path)
+        };
         self.let_go(place);
         Ok(())
     }
@@ -226,7 +236,9 @@ impl Planner<'_> {
     fn let_go(&mut self, place: usize) {
         self.held += self.item(place).before.content.as_ref().map_or(0, |content| content.len() as u64);
         if self.held > HELD_BYTES {
-            self.item(place).before.content = None;
+            let Item { before, after, actions, .. } = self.item(place);
+            before.content = None;
+            after.content.take_if(|_| actions.is_none());
         }
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use whodid_events::*;
 use whodid_projections::fold::Order;
 use whodid_projections::text;
-use whodid_projections::views::{Gate, History, HistoryEntry};
+use whodid_projections::views::{Gate, History, HistoryEntry, NetRow};
 use whodid_store::Snapshot;
 use whodid_workspace::Leaf;
 
@@ -106,7 +106,7 @@ impl Ledger {
             core.take_in_gap_notes()?;
             core.settle_overdue(None)?;
             let name = core.name_in_own_workspace(&path)?;
-            core.read(|snapshot| core.path_log(snapshot, (&path, name), page, |_| Ok(true)))
+            core.read(|snapshot| core.path_log(snapshot, (core.identities(&path), name), page, |_| Ok(true)))
         })
         .await
     }
@@ -117,12 +117,29 @@ impl Session {
     pub async fn receipts(&self, path: &LogicalPath, page: Page) -> Result<PathLog> {
         let path = path.clone();
         self.run(move |core, session| {
-            let absolute = core.named(session, &path);
             core.query(session, |scope| {
-                core.path_log(scope.snapshot, (&absolute, path), page, |e| scope.covers(e.root, e.session))
+                core.path_log(scope.snapshot, (scope.resources_named(&path)?, path), page, |e| {
+                    scope.covers(e.root, e.session)
+                })
             })
         })
         .await
+    }
+}
+
+impl super::Scope<'_> {
+    /// The resources that a row's name stands for, also if the name now leads elsewhere.
+    fn resources_named(&self, name: &LogicalPath) -> Result<Vec<CanonicalPath>> {
+        let (now, is_named) = (self.core.identities(&self.core.named(self.session, name)), |row: &NetRow| {
+            row.target.logical() == *name
+        });
+        for path in &now {
+            if self.net_row(path)?.as_ref().is_some_and(is_named) {
+                return Ok(now);
+            }
+        }
+        let (rows, _) = self.net_rows(Page::first().rows(1), is_named)?;
+        Ok(rows.first().map_or(now, |row| vec![row.target.canonical().clone()]))
     }
 }
 
@@ -153,13 +170,13 @@ impl Core {
     fn path_log(
         &self,
         snapshot: &Snapshot,
-        (path, name): (&Path, LogicalPath),
+        (identities, name): (Vec<CanonicalPath>, LogicalPath),
         page: Page,
         wanted: impl Fn(&HistoryEntry) -> Result<bool>,
     ) -> Result<PathLog> {
         let (history, names) = (snapshot.view::<History>()?, Names::new(snapshot)?);
         let (mut entries, after) = (Vec::new(), page.after.unwrap_or_default());
-        for identity in self.identities(path) {
+        for identity in identities {
             let all = history.between(
                 &identity,
                 (Position(after.position.0.saturating_sub(1)), Position::MAX),

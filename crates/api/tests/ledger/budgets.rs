@@ -220,6 +220,7 @@ fn a_wrong_key_or_value_is_named_with_its_line() {
         ("pach = 1", "pach"),
         ("hook_time = 5", "hook_time"),
         ("page_rows = -1", "page_rows"),
+        ("max_page_rows = 0", "max_page_rows"),
         ("lease_deadline = \"-1h\"", "lease_deadline"),
         ("patch = ", "patch"),
     ] {

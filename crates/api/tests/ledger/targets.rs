@@ -29,6 +29,10 @@ async fn aliases_share_a_row_and_saving_by_rename_keeps_it() {
     );
     assert_eq!(world.ledger.log(world.path("link"), Page::first()).await.unwrap().receipts.len(), 4);
     assert!(world.path("link").is_symlink());
+    fs::remove_file(world.path("alias")).unwrap();
+    symlink("elsewhere", world.path("alias")).unwrap();
+    let row = world.row(&s, "alias/f").await;
+    assert_eq!(s.receipts(&row.path, Page::first()).await.unwrap().receipts.len(), 4);
 }
 
 #[tokio::test]

@@ -75,6 +75,9 @@ async fn steps_on_one_path_make_one_receipt() {
     assert_eq!((world.text("kept/inner"), world.row(&s, "kept").await.kind), ("x".into(), Kind::Directory));
     let twice = world.try_apply(&s, Change::new().write("f", "x").delete("f")).await;
     assert!(matches!(twice, Err(Error::Invalid(Invalid::Rewritten(_)))));
+    let below =
+        world.try_apply(&s, Change::new().write("d-e", "x").write("d/new", "x").delete_tree("d")).await;
+    assert!(matches!(below, Err(Error::Invalid(Invalid::Rewritten(path))) if path == "d/new"));
 }
 
 #[tokio::test]

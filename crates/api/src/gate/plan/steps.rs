@@ -175,14 +175,12 @@ impl Planner<'_> {
     /// The paths below an item. Their picture would be out of date if an earlier step made any.
     fn content_of(&mut self, place: usize, cost: usize) -> Result<(Target, Vec<Vec<u8>>)> {
         let (top, state) = (self.plan.items[place].target().clone(), self.state(place).clone());
-        let is_made_below = |item: &&super::Item| {
-            item.target().canonical().is_within(top.canonical())
-                && item.actions.is_some()
-                && !item.after.state.is_absent()
-        };
-        let is_folder = matches!(state, State::Directory { .. }) && self.doer == Doer::Ledger;
-        if let Some(item) = is_folder.then(|| self.plan.items.iter().find(is_made_below)).flatten() {
-            return Err(Invalid::Rewritten(item.target().logical()).into());
+        let folder = top.canonical().as_path();
+        if let (State::Directory { .. }, Doer::Ledger) = (&state, self.doer)
+            && let Some((path, &made)) = self.made.range(folder.to_owned()..).next()
+            && path.starts_with(folder)
+        {
+            return Err(Invalid::Rewritten(self.plan.items[made].target().logical()).into());
         }
         let mut below = self.descendants(place, top.canonical(), &state, cost)?;
         below.retain(|path| {
