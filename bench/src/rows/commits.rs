@@ -129,7 +129,12 @@ fn record_one(
         tool: Name::new("Bash"),
         summary: Summary::new("git commit -a"),
         deadline: Time(u64::MAX),
-        commits: Some(CommitIntent { sites: vec![site], at_most: Some(1), fetches: false }),
+        commits: Some(CommitIntent {
+            sites: vec![site],
+            at_most: Some(1),
+            fetches: false,
+            ends_with_commit: true,
+        }),
     };
     let call = log.append(root, session, at, opened)?;
     let announced = Announced::in_output(&format!("[main {hash}] Change"));

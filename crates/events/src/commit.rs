@@ -33,6 +33,8 @@ pub struct CommitIntent {
     pub at_most: Option<u32>,
     /// Whether it also fetches, and so can bring in commits that others have just made.
     pub fetches: bool,
+    /// Whether it ends with its only `git commit`, so that it has made nothing if it fails.
+    pub ends_with_commit: bool,
 }
 
 /// The first seven digits of a hash that a call's output gave as that of a new commit.

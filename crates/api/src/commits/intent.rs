@@ -54,7 +54,8 @@ impl Core {
             return None;
         }
         let start = session.folder.as_path().join(folder.unwrap_or(Path::new("")));
-        let intent = CommitIntent { sites: Vec::new(), at_most: Some(0), fetches: false };
+        let intent =
+            CommitIntent { sites: Vec::new(), at_most: Some(0), fetches: false, ends_with_commit: false };
         let mut walk = Walk::new(Finder { core: self, intent }, self.home.as_deref());
         walk.script(&mut Shell::new(&start), command);
         Some(walk.visitor.intent).filter(|intent| intent.at_most != Some(0))
@@ -67,6 +68,10 @@ struct Finder<'a> {
 }
 
 impl OnGit for Finder<'_> {
+    fn new_status(&mut self) {
+        self.intent.ends_with_commit = false;
+    }
+
     fn git(walk: &mut Walk<Self>, mut shell: Shell, arguments: &[Word]) {
         let mut settings = Vec::new();
         let Some((name, arguments)) = subcommand(&mut shell, &mut settings, arguments) else { return };
@@ -103,6 +108,7 @@ impl Finder<'_> {
     fn add(&mut self, shell: &Shell, subcommand: &str) {
         let is_single = matches!(subcommand, "commit" | "merge") && !shell.repeats;
         self.intent.at_most = self.intent.at_most.filter(|_| is_single).map(|most| most + 1);
+        self.intent.ends_with_commit = subcommand == "commit" && self.intent.at_most == Some(1);
         let found = self.workspace(shell).map(|workspace| (workspace.folder, workspace.repository));
         let missing = || {
             Some((wait(self.core.provider.resolve(shell.folder.as_ref()?, Leaf::Follow)).ok()?.path, None))

@@ -1,8 +1,11 @@
 //! Finds the Git commands in a shell script, and the folder in which each runs.
 //!
-//! This is a hint. It does not know which branches run, or what a variable holds.
+//! This is a hint. It does not know which branches run, and knows a variable only if the script
+//! gives it one value.
 
+use foldhash::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use tree_sitter::{Node, Parser};
 
 /// A longer command is not parsed, so that a hook stays quick. Its output can still announce a commit.
@@ -11,6 +14,9 @@ const MAX_BYTES: usize = 256 << 10;
 const MAX_DEPTH: u32 = 128;
 /// Bounds the work that functions and aliases can multiply.
 const MAX_PARSES: u32 = 32;
+/// Bounds what a subshell copies, and the text that variables can multiply.
+const MAX_VARIABLES: usize = 64;
+const MAX_VALUE: usize = 1024;
 
 const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
 /// Programs that run the command which follows their own arguments.
@@ -28,12 +34,16 @@ pub struct Shell {
     /// Whether the commands at this point may run more than once.
     pub repeats: bool,
     depth: u32,
-    functions: std::rc::Rc<Vec<(String, String)>>,
+    functions: Rc<Vec<(String, String)>>,
+    variables: Rc<HashMap<String, Word>>,
 }
 
 /// What a walk does with each `git` command.
 pub trait OnGit: Sized {
     fn git(walk: &mut Walk<Self>, shell: Shell, arguments: &[Word]);
+
+    /// From here on, the script's exit status is not that of an earlier command.
+    fn new_status(&mut self);
 }
 
 /// One pass over a script.
@@ -45,7 +55,17 @@ pub struct Walk<'a, T> {
 
 impl Shell {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: Some(folder.into()), repeats: false, depth: 0, functions: Default::default() }
+        let (functions, variables) = Default::default();
+        Self { folder: Some(folder.into()), repeats: false, depth: 0, functions, variables }
+    }
+
+    /// Of two values, only running the script would tell which holds.
+    fn assign(&mut self, name: &str, value: Word) {
+        let is_first = !self.variables.contains_key(name);
+        if !is_first || self.variables.len() < MAX_VARIABLES {
+            let value = value.filter(|value| is_first && value.len() <= MAX_VALUE);
+            Rc::make_mut(&mut self.variables).insert(name.into(), value);
+        }
     }
 
     /// Moves to `folder`, which may be relative.
@@ -83,20 +103,23 @@ impl<'a, T: OnGit> Walk<'a, T> {
                 let [name, body] = ["name", "body"].map(|field| node.child_by_field_name(field));
                 let function =
                     name.zip(body).map(|(name, body)| (text(name, source).into(), text(body, source).into()));
-                std::rc::Rc::make_mut(&mut shell.functions).extend(function);
+                Rc::make_mut(&mut shell.functions).extend(function);
             }
             "subshell" | "command_substitution" | "process_substitution" => {
                 self.children(&mut shell.clone(), node, source);
             }
             "for_statement" | "c_style_for_statement" | "while_statement" => {
+                if let Some(name) = node.child_by_field_name("variable") {
+                    shell.assign(text(name, source), None);
+                }
                 let repeats = std::mem::replace(&mut shell.repeats, true);
                 self.children(shell, node, source);
                 shell.repeats = repeats;
             }
-            "variable_assignment" if text(node, source).starts_with("GIT_DIR=") => {
-                shell.enter(
-                    node.child_by_field_name("value").and_then(|value| self.word(value, source)).as_deref(),
-                );
+            "variable_assignment" => self.assignment(shell, node, source),
+            "test_command" | "negated_command" | "if_statement" => {
+                self.children(shell, node, source);
+                self.visitor.new_status();
             }
             "command" => self.simple_command(shell, node, source),
             _ => self.children(shell, node, source),
@@ -110,6 +133,19 @@ impl<'a, T: OnGit> Walk<'a, T> {
         }
     }
 
+    fn assignment(&mut self, shell: &mut Shell, node: Node, source: &str) {
+        self.children(shell, node, source);
+        let Some(name) = node.child_by_field_name("name") else { return };
+        let is_plain = source.as_bytes().get(name.end_byte()) == Some(&b'=');
+        let value = node.child_by_field_name("value").filter(|_| is_plain);
+        let value = value.and_then(|value| self.word(shell, value, source));
+        match text(name, source) {
+            "GIT_DIR" => shell.enter(value.as_deref()),
+            // `$PWD` reads as a dot, which leads elsewhere after a `cd`.
+            name => shell.assign(name, value.filter(|value| value != "." && !value.starts_with("./"))),
+        }
+    }
+
     fn simple_command(&mut self, shell: &mut Shell, node: Node, source: &str) {
         // An assignment before a command holds for that command alone.
         let mut own = shell.clone();
@@ -117,7 +153,8 @@ impl<'a, T: OnGit> Walk<'a, T> {
         let name = node.child_by_field_name("name").and_then(|name| name.named_child(0));
         let mut cursor = node.walk();
         let words = name.into_iter().chain(node.children_by_field_name("argument", &mut cursor));
-        let words: Vec<_> = words.map(|word| self.word(word, source)).collect();
+        let words: Vec<_> = words.map(|word| self.word(shell, word, source)).collect();
+        self.visitor.new_status();
         self.command(if own.folder == shell.folder { shell } else { &mut own }, &words);
     }
 
@@ -170,7 +207,7 @@ impl<'a, T: OnGit> Walk<'a, T> {
         }
     }
 
-    fn word(&self, node: Node, source: &str) -> Word {
+    fn word(&self, shell: &Shell, node: Node, source: &str) -> Word {
         let raw = text(node, source);
         match node.kind() {
             "word" if raw == "~" || raw.starts_with("~/") => {
@@ -180,13 +217,13 @@ impl<'a, T: OnGit> Walk<'a, T> {
             "string_content" => Some(raw.replace("\\\"", "\"").replace("\\\\", "\\")),
             "raw_string" => Some(raw.get(1..raw.len() - 1)?.into()),
             "string" | "concatenation" => {
-                node.named_children(&mut node.walk()).map(|part| self.word(part, source)).collect()
+                node.named_children(&mut node.walk()).map(|part| self.word(shell, part, source)).collect()
             }
             _ => match raw {
                 "$HOME" | "${HOME}" => Some(self.home?.to_str()?.into()),
                 // These lead to the worktree that the shell is already in.
                 "$PWD" | "$(pwd)" | "$(git rev-parse --show-toplevel)" => Some(".".into()),
-                _ => None,
+                _ => shell.variables.get(raw.strip_prefix('$')?.trim_matches(['{', '}']))?.clone(),
             },
         }
     }

@@ -49,6 +49,10 @@ impl CommitCall {
         !matches!(self.outcome, Outcome::Denied | Outcome::Aborted | Outcome::NotStarted)
     }
 
+    fn failed_to_commit(&self) -> bool {
+        self.outcome == Outcome::Failed && self.intent.as_ref().is_some_and(|intent| intent.ends_with_commit)
+    }
+
     fn at_most(&self) -> Option<usize> {
         Some(self.intent.as_ref()?.at_most? as usize)
     }
@@ -117,9 +121,9 @@ fn sight(
         (sighting.is_announced || sighting.site.is_some()).then_some((at, sighting))
     });
     let mut sightings: Vec<_> = sightings.collect();
-    // A call that has announced all that it can make has made nothing else.
+    // A call that has announced all that it can make, or whose commit failed, has made nothing else.
     let announced = sightings.iter().filter(|(_, sighting)| sighting.is_announced).count();
-    if call.at_most().is_some_and(|most| announced >= most) {
+    if call.at_most().is_some_and(|most| announced >= most) || call.failed_to_commit() {
         sightings.retain(|(_, sighting)| sighting.is_announced);
     }
     sightings

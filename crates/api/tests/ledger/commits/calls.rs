@@ -24,6 +24,10 @@ async fn every_way_of_committing_is_found_from_the_command_alone() {
         "git commit --allow-empty -m x",
         "git commit --allow-empty -m --dry-run",
         "git commit --allow-empty -m x && false",
+        "git commit --allow-empty -m x && [ -e missing ]",
+        "! git commit --allow-empty -m x",
+        "git commit --allow-empty -m x && git commit -m nothing",
+        "top=TOP; cd /; dir=\"${top}/work\"; cd \"$dir\" && git commit -q --allow-empty -m x",
         "git commit --amend --allow-empty -m amended",
         "git commit --allow-empty -m \"$(cat <<'END'\nsubject\n\nit's got (a body\nEND\n)\"",
         "git merge --no-edit side",
@@ -94,6 +98,9 @@ async fn look_alikes_did_not_make_what_a_person_commits_meanwhile() {
         "git -C ../other commit --allow-empty -m elsewhere",
         "cd ../other && git commit --allow-empty -m elsewhere",
         "there=../other; cd $there && git commit --allow-empty -m elsewhere",
+        "d=sub; if true; then d=../other; fi; cd $d && git commit --allow-empty -m elsewhere",
+        "d=sub; for d in ../other; do git -C $d commit --allow-empty -m elsewhere; done",
+        "git add -A && git commit -m \"$(echo nothing is left)\" 2>&1",
         "GIT_DIR=../other/.git git commit --allow-empty -m elsewhere",
         "git log --oneline -1; git rev-parse HEAD; git reset --hard; git branch -vv",
         "true",
@@ -195,8 +202,12 @@ async fn a_call_that_never_ran_or_never_ended_does_not_take_later_commits() {
 async fn a_command_past_the_parsers_bounds_is_still_recorded() {
     let (world, session) = diverged().await;
     let deep = format!("{}git commit{}", "$(".repeat(20_000), ")".repeat(20_000));
-    for command in [deep, "f() { f; f; git x; }; f".into(), "git ".repeat(1 << 20), "git -C '".into()] {
+    let doubling: String = (0..60).map(|n| format!("v{}=$v{n}$v{n}; ", n + 1)).collect();
+    let doubling = format!("v0=git; {doubling}");
+    for command in
+        [deep, doubling, "f() { f; f; git x; }; f".into(), "git ".repeat(1 << 20), "git -C '".into()]
+    {
         world.shell(&session, Call::new("Bash", &command)).await.close(Outcome::Failed).await.unwrap();
     }
-    assert_eq!(session.unknown_calls(Page::first()).await.unwrap().unknown.len(), 4);
+    assert_eq!(session.unknown_calls(Page::first()).await.unwrap().unknown.len(), 5);
 }
