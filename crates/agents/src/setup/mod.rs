@@ -79,8 +79,7 @@ impl Installation {
     pub fn install(&self, program: &str) -> Result<bool, SetupError> {
         self.change(|text| match self.agent.client().wiring {
             Wiring::Settings { events, .. } => {
-                settings::install(text.unwrap_or_default(), self.agent, events, &command(self.agent, program))
-                    .map(Some)
+                settings::install(text, self.agent, events, &command(self.agent, program)).map(Some)
             }
             Wiring::Plugin { source, .. } => {
                 let line = |program| format!("{PLUGIN_PROGRAM}{};", serde_json::Value::from(program));
@@ -153,12 +152,16 @@ impl Installation {
 
 /// Gemini CLI stops a call if its hook crashes or is missing, so the command never fails.
 fn command(agent: Agent, program: &str) -> String {
-    format!("{} hook {agent} {IF_ENABLED} || true", shlex::try_quote(program).unwrap_or_default())
+    format!("{}{}", shlex::try_quote(program).unwrap_or_default(), after_program(agent))
 }
 
-/// Whether `init` wrote this command. One that the user wired up by hand lacks the flag.
+fn after_program(agent: Agent) -> String {
+    format!(" hook {agent} {IF_ENABLED} || true")
+}
+
+/// Whether `init` wrote this command, for a program in any place. One that does more is the user's.
 pub(crate) fn is_own_command(agent: Agent, command: &str) -> bool {
-    command.contains(&format!(" hook {agent} {IF_ENABLED}"))
+    command.strip_suffix(&after_program(agent)).and_then(shlex::split).is_some_and(|words| words.len() == 1)
 }
 
 /// Replaces a file atomically, and keeps its mode. A link, as into a dotfiles repository, stays one.

@@ -6,14 +6,21 @@ use crate::Agent;
 use jsonc_parser::ast::{Object, StringLit, Value};
 use jsonc_parser::common::{Range, Ranged};
 
-/// The file that is made where there is none, and removed when it is left so.
-const BLANK: &str = "{\n}\n";
+/// The object that is added where there is none, and removed when it is left so. The space at its
+/// end tells it from an empty one that the user wrote.
+const OWN_OBJECT: &str = "{\n} \n";
 
-pub(super) fn install(text: &str, agent: Agent, events: &[&str], command: &str) -> Result<String, Fault> {
-    let mut text = match Document::parse(text)?.value {
-        Some(_) => text.to_owned(),
-        None if text.contains("//") => format!("{text}\n{BLANK}"),
-        None => format!("{text}{BLANK}"),
+/// `None` stands for no file.
+pub(super) fn install(
+    text: Option<&str>,
+    agent: Agent,
+    events: &[&str],
+    command: &str,
+) -> Result<String, Fault> {
+    let mut text = match text {
+        None => OWN_OBJECT.to_owned(),
+        Some(text) if Document::parse(text)?.value.is_none() => format!("{text}\n{OWN_OBJECT}"),
+        Some(text) => text.to_owned(),
     };
     for event in events {
         text = install_one(&Document::parse(&text)?, agent, event, command)?;
@@ -45,7 +52,7 @@ fn install_one(document: &Document, agent: Agent, event: &str, command: &str) ->
     Ok(document.append(groups.range, groups.elements.last().map(Ranged::range), &group))
 }
 
-/// `None` if nothing is left.
+/// `None` if there was no file before [`install`].
 pub(super) fn uninstall(original: &str, agent: Agent) -> Result<Option<String>, Fault> {
     let mut text = original.to_owned();
     loop {
@@ -53,7 +60,10 @@ pub(super) fn uninstall(original: &str, agent: Agent) -> Result<Option<String>, 
         let Some(extent) = own_hooks(&document, agent).last().map(|own| own.extent) else { break };
         text = document.remove(extent);
     }
-    Ok(Some(text).filter(|text| text != BLANK || text == original))
+    Ok(match text.strip_suffix(OWN_OBJECT).filter(|_| text != original) {
+        Some("") => None,
+        before => Some(before.and_then(|before| before.strip_suffix('\n')).unwrap_or(&text).to_owned()),
+    })
 }
 
 /// Our command, if each of `events` has it.

@@ -6,6 +6,8 @@ use whodid_agents::{Agent, setup::Installation};
 
 /// Each space stands for a place where blanks and comments may go.
 const SHAPES: &[&str] = &[
+    " ",
+    "{\n}\n",
     r#" {} "#,
     r#" { "ключ" : "//" } "#,
     r#" { "a" : 1 , "b" : [ ] , } "#,
@@ -53,4 +55,19 @@ fn any_layout_comes_back_exactly() {
         Ok(())
     };
     crate::runner(200).run(&files(), check).unwrap();
+}
+
+#[test]
+fn an_empty_file_and_a_users_own_command_with_the_flag_are_kept() {
+    let home = tempfile::tempdir().unwrap();
+    let hooks = Installation::new(Agent::Gemini, home.path());
+    assert!(hooks.file().starts_with(&home), "GEMINI_CLI_HOME must not be set");
+    std::fs::create_dir_all(hooks.file().parent().unwrap()).unwrap();
+    let command = "tee -a log | whodid hook gemini --if-enabled || true";
+    let theirs = serde_json::json!({ "hooks": { "AfterTool": [{ "hooks": [{ "command": command }] }] } });
+    for text in ["", "{\n}\n", &theirs.to_string()] {
+        std::fs::write(hooks.file(), text).unwrap();
+        assert!(hooks.install("/bin/whodid").unwrap() && hooks.uninstall().unwrap());
+        assert_eq!(std::fs::read_to_string(hooks.file()).unwrap(), text);
+    }
 }
