@@ -2,7 +2,7 @@
 
 use crate::Agent;
 use std::path::PathBuf;
-use whodid::{Call, Change, Key, Outcome, Replacement, Route, SessionId, Verb};
+use whodid::{Call, Change, Key, Outcome, Replacement, Route, SessionId, Time, Verb};
 
 /// One hook payload.
 pub struct Delivery {
@@ -96,8 +96,10 @@ pub enum CallId {
     Alike {
         /// A hash of the session, the tool and its input.
         input: String,
-        /// Tells this call from others with that input.
-        occasion: String,
+        /// When the client sent the payload, which tells this call from others with that input.
+        told: Time,
+        /// Whether the call goes on in the background.
+        is_background: bool,
     },
 }
 
@@ -106,7 +108,11 @@ impl CallId {
     pub fn key(&self) -> Key {
         match self {
             Self::Given(key) => key.clone(),
-            Self::Alike { input, occasion } => format!("{input}{occasion}").into(),
+            Self::Alike { input, told, is_background } => {
+                let mut key = format!("{input}-{:x}", told.0);
+                key.extend(is_background.then_some(BACKGROUND));
+                key.into()
+            }
         }
     }
 }

@@ -104,12 +104,15 @@ async fn open(session: &Session, ToolCall { id, tool, effect }: ToolCall) -> Res
 async fn close(session: &Session, call: ToolCall, ending: Ending) -> Result<()> {
     let resumed = match &call.id {
         CallId::Given(key) => session.resume(key).await?,
-        CallId::Alike { input, .. } => session.resume_alike(input).await?,
+        CallId::Alike { input, told, .. } => session.resume_alike(input, *told).await?,
     };
     match resumed {
         Resumed::Prepared(lease) => lease.commit(report(call.effect, ending)).await.map(drop),
         Resumed::Call(_) if ending.outcome == Outcome::Pending => Ok(()),
         Resumed::Call(open) => open.close_with_output(ending.outcome, &ending.output).await,
+        Resumed::Over if ending.outcome == Outcome::Applied && session.has_lapsed(call.id.key()).await? => {
+            session.record_gap(GapReason::LateResult).await
+        }
         Resumed::Over => Ok(()),
         Resumed::Unknown => session.record_gap(GapReason::MissedStart).await,
     }

@@ -40,11 +40,18 @@ pub fn run(agent: Option<Agent>, scope: Scope) {
     let within = std::env::var("WHODID_SESSION").ok().filter(|id| !id.is_empty()).map(SessionId::from);
     let hook = Hook { scope, places, within, debt: debt.clone() };
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let delivery = match read(agent, &here, limits.payload) {
+        let mut payload = Vec::new();
+        let delivery = match read(agent, &here, limits.payload, &mut payload) {
             Ok(delivery) if delivery.happenings.is_empty() => return debt.forgive(),
             Ok(delivery) => delivery,
-            Err(cause) => return debt.pay(GapReason::BadInput, &cause),
+            Err(cause) => {
+                if let Some(session) = agent.and_then(|agent| agent.conversation_in(&payload)) {
+                    debt.owe_to(session);
+                }
+                return debt.pay(GapReason::BadInput, &cause);
+            }
         };
+        drop(payload);
         debt.owe_for(&delivery);
         // Dropping the runtime waits for the store to close, so that the next hook need not repair it.
         match tokio::runtime::Builder::new_current_thread().enable_time().build() {
@@ -58,19 +65,16 @@ pub fn run(agent: Option<Agent>, scope: Scope) {
     }
 }
 
-fn read(agent: Option<Agent>, here: &Path, limit: u64) -> Result<Delivery, String> {
-    let (mut input, mut payload) = (io::stdin().lock(), Vec::new());
-    (&mut input)
-        .take(limit.saturating_add(1))
-        .read_to_end(&mut payload)
-        .map_err(|error| error.to_string())?;
+fn read(agent: Option<Agent>, here: &Path, limit: u64, payload: &mut Vec<u8>) -> Result<Delivery, String> {
+    let mut input = io::stdin().lock();
+    (&mut input).take(limit.saturating_add(1)).read_to_end(payload).map_err(|error| error.to_string())?;
     if payload.len() as u64 > limit {
         // A client may take a broken pipe for a failure of the hook.
         let _ = io::copy(&mut input, &mut io::sink());
         return Err(format!("the payload is larger than the payload limit of {limit} bytes"));
     }
     let agent = agent.ok_or("name the agent: claude, codex, opencode or gemini")?;
-    agent.read_payload(&payload, here).map_err(|error| error.to_string())
+    agent.read_payload(payload, here).map_err(|error| error.to_string())
 }
 
 struct Hook {
@@ -189,6 +193,12 @@ impl Debt {
         self.with(|owed| {
             *owed = Some(Owed { note, denier: happenings.iter().any(is_edit).then_some(actor.agent) })
         });
+    }
+
+    /// The gap goes to `session` alone, however long that has been idle.
+    fn owe_to(&self, session: SessionId) {
+        self.with(|owed| owed.iter_mut().for_each(|owed| owed.note.session = Some(session.clone())));
+        self.owe_only_if_known();
     }
 
     /// A note without a folder starts no session.

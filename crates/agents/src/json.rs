@@ -20,6 +20,14 @@ impl<'a> Object<'a> {
         serde_json::from_str(text.trim_start_matches('\u{feff}'))
     }
 
+    /// The fields that come before the place at which `text` is damaged or cut short.
+    pub fn parse_start(text: &'a str) -> Self {
+        let mut start = Self::default();
+        let _ = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'))
+            .deserialize_map(&mut start);
+        start
+    }
+
     /// A field as it is written.
     pub fn raw(&self, name: &str) -> Option<&'a str> {
         self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get())
@@ -90,25 +98,24 @@ impl<'a> Object<'a> {
 
 impl<'a> Deserialize<'a> for Object<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Fields;
+        let mut object = Self(Vec::with_capacity(16));
+        deserializer.deserialize_map(&mut object)?;
+        Ok(object)
+    }
+}
 
-        impl<'a> Visitor<'a> for Fields {
-            type Value = Object<'a>;
+impl<'a> Visitor<'a> for &mut Object<'a> {
+    type Value = ();
 
-            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.write_str("an object")
-            }
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object")
+    }
 
-            fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Object<'a>, M::Error> {
-                let mut fields = Vec::with_capacity(16);
-                while let Some((Text(key), value)) = map.next_entry()? {
-                    fields.push((key, value));
-                }
-                Ok(Object(fields))
-            }
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
+        while let Some((Text(key), value)) = map.next_entry()? {
+            self.0.push((key, value));
         }
-
-        deserializer.deserialize_map(Fields)
+        Ok(())
     }
 }
 

@@ -388,6 +388,8 @@ words! {
         Crash = "crash",
         /// Events were lost from a damaged store.
         Damage = "damage",
+        /// An edit was made after its lease had been settled from the disk.
+        LateResult = "late_result",
     }
 }
 

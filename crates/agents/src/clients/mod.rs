@@ -10,7 +10,7 @@ use crate::import::transcript::History;
 use crate::json::{self, Object};
 use crate::setup::Wiring;
 use std::path::{Path, PathBuf};
-use whodid::{Replacement, Which};
+use whodid::{Replacement, SessionId, Which};
 
 whodid::words! {
     /// A coding agent's client.
@@ -80,6 +80,12 @@ impl Agent {
     /// What its users should know that it does not tell.
     pub fn caveat(self) -> Option<&'static str> {
         self.client().caveat
+    }
+
+    /// The conversation that a payload names, even if the rest of it can't be read.
+    pub(crate) fn conversation_in(self, payload: &[u8]) -> Option<SessionId> {
+        let root = Object::parse_start(&json::decode(payload)).name("session_id")?;
+        Some(Actor { agent: self, root, subagents: Vec::new() }.root_id()).filter(SessionId::is_valid)
     }
 
     /// Reads one of its hook payloads. One that names no folder happened in `here`.

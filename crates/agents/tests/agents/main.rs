@@ -1,5 +1,6 @@
 //! The parsers and the settings editor, on generated input. `PROPTEST_CASES` makes a run longer.
 
+mod compressed;
 mod fuzz;
 mod settings;
 

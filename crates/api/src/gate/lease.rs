@@ -163,19 +163,40 @@ impl Session {
     }
 
     /// Like [`resume`](Self::resume), for a caller that knows only how the key begins. It finds the
-    /// latest such work that is open.
-    pub async fn resume_alike(&self, prefix: &str) -> Result<Resumed> {
+    /// latest such work that is open. Work that had ended before the caller's own did, at `ended`,
+    /// is not the caller's.
+    pub async fn resume_alike(&self, prefix: &str, ended: Time) -> Result<Resumed> {
         let prefix = prefix.to_owned();
         let key = self.run(move |core, session| {
             core.read(|snapshot| {
                 let alike = snapshot.view::<Gate>()?.keys_starting_with(session.root, &prefix)?;
-                Ok(alike.into_iter().max_by_key(|(_, used)| (used.result.is_none(), used.operation)))
+                let latest = alike
+                    .into_iter()
+                    .max_by_key(|(_, used)| (used.result.is_none(), used.result, used.operation));
+                let Some((key, used)) = latest else { return Ok(None) };
+                let result = used.result.map(|result| crate::query::record(snapshot, result)).transpose()?;
+                Ok(result.is_none_or(|result| result.time >= ended).then_some(key))
             })
         });
         match key.await? {
-            Some((key, _)) => self.resume(key).await,
+            Some(key) => self.resume(key).await,
             None => Ok(Resumed::Unknown),
         }
+    }
+
+    /// Whether the lease with `key` was settled from the disk, which did not show its work as done.
+    /// If the caller has done the work since, no receipt has it.
+    pub async fn has_lapsed(&self, key: impl Into<Key>) -> Result<bool> {
+        let key = key.into();
+        self.run(move |core, session| {
+            core.read(|snapshot| {
+                let used = snapshot.view::<Gate>()?.key(session.root, &key)?;
+                let Some(result) = used.and_then(|used| used.result) else { return Ok(false) };
+                let result = crate::query::record(snapshot, result)?;
+                Ok(matches!(&result.event, Event::Settled(end) if end.recovered && end.outcome != Outcome::Applied))
+            })
+        })
+        .await
     }
 
     /// Like [`end_open_work`](Self::end_open_work), and leaves opaque calls open.

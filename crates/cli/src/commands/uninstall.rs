@@ -4,7 +4,7 @@ use super::doctor::{Finding, Findings};
 use crate::failure::Result;
 use crate::output::{DIM, Format, paint};
 use crate::user::Agents;
-use whodid::Places;
+use whodid::{GapNote, GapReason, Places};
 use whodid_agents::{Reach, Switches};
 
 /// Remove the hooks that `whodid init` installed. What was recorded stays
@@ -22,7 +22,8 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub async fn run(self) -> Result {
-        let (switches, mut findings) = (Switches::of(&Places::of_user()?), Findings::default());
+        let places = Places::of_user()?;
+        let (switches, mut findings) = (Switches::of(&places), Findings::default());
         if self.here {
             let workspace = whodid::workspace_of(".").await?;
             switches.disable(Reach::Project(&workspace))?;
@@ -35,15 +36,23 @@ impl Uninstall {
             findings.push(Finding::of("recording", stopped));
             return findings.print(self.format, None);
         }
+        let mut was_any = false;
         for (agent, hooks) in self.agents.installations()? {
-            let removed = hooks.uninstall().map(|was_there| match was_there {
-                true => format!("hooks removed from {}", hooks.file().display()),
-                false => "no hooks to remove".into(),
-            });
+            let removed =
+                hooks.uninstall().inspect(|was_there| was_any |= *was_there).map(
+                    |was_there| match was_there {
+                        true => format!("hooks removed from {}", hooks.file().display()),
+                        false => "no hooks to remove".into(),
+                    },
+                );
             findings.push(Finding::of(agent.title(), removed));
         }
         if self.agents.agent.is_empty() {
             switches.disable_all()?;
+        }
+        // Sessions that are at work go on unrecorded.
+        if was_any && places.store.exists() {
+            GapNote { reason: GapReason::Paused, session: None, folder: None }.leave(&places.store)?;
         }
         findings.print(
             self.format,

@@ -36,6 +36,17 @@ async fn bad_input_and_bad_flags_print_nothing_and_leave_a_gap() {
 }
 
 #[tokio::test]
+async fn an_oversized_payload_is_a_gap_in_its_own_session_even_just_after_a_resume() {
+    let world = World::new().await;
+    let [a, b] = ["a", "b"].map(|id| Client::start(&world, "claude", id));
+    a.send("SessionEnd", json!({}));
+    a.send("SessionStart", json!({ "source": "resume" }));
+    configure(&world, "payload = 1000");
+    assert_eq!(a.ask("PreToolUse", a.write_call("1", "big", &"é".repeat(1000))), "");
+    assert_eq!([&a.changes()["mode"], &b.changes()["mode"]], ["partial", "full"]);
+}
+
+#[tokio::test]
 async fn a_marked_payload_with_half_a_surrogate_pair_reads_like_a_clean_one() {
     let world = World::new().await;
     let a = Client::start(&world, "claude", "a");

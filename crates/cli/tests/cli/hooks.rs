@@ -205,7 +205,7 @@ async fn calls_without_ids_are_paired_by_their_input() {
     let a = Client::start(&world, "gemini", "a");
     for (second, printed) in [(1, "Output: x"), (2, "Output: x\nExit Code: 3")] {
         let call = json!({ "tool_name": "run_shell_command", "tool_input": { "command": "make" } });
-        let call = with(call, "timestamp", format!("2027-01-02T00:00:0{second}Z"));
+        let call = with(call, "timestamp", format!("2020-01-02T00:00:0{second}Z"));
         let after = with(call.clone(), "tool_response", json!({ "llmContent": printed }));
         for (event, fields) in
             [("BeforeTool", &call), ("BeforeTool", &call), ("AfterTool", &after), ("AfterTool", &after)]
@@ -215,6 +215,63 @@ async fn calls_without_ids_are_paired_by_their_input() {
     }
     assert_eq!(a.calls(&["outcome"]), ["applied", "failed"]);
     assert_eq!(a.changes()["mode"], "full");
+}
+
+#[tokio::test]
+async fn a_second_edit_without_an_id_or_an_opening_hook_is_not_taken_for_a_duplicate() {
+    let world = World::new().await;
+    let a = Client::start(&world, "gemini", "a");
+    let call = json!({ "tool_name": "write_file", "tool_input": { "file_path": "f", "content": "x" } });
+    let send = |event| a.send(event, with(call.clone(), "timestamp", jiff::Timestamp::now().to_string()));
+    send("BeforeTool");
+    world.put("f", "x");
+    send("AfterTool");
+    assert_eq!(a.changes()["mode"], "full");
+    send("AfterTool");
+    assert_eq!(a.changes()["coverage"]["gap_reasons"], json!(["missed_start"]));
+}
+
+#[tokio::test]
+async fn an_edit_that_is_allowed_after_its_lease_ran_out_leaves_a_gap() {
+    let world = World::new().await;
+    world.put("../store/config.toml", "[limits]\nlease_deadline = '1ms'");
+    let a = Client::start(&world, "claude", "a");
+    a.around(a.write_call("1", "early", "x"), || {
+        world.put("early", "x");
+        assert_eq!(a.rows(&["outcome"]), ["applied"]);
+    });
+    assert_eq!(a.changes()["mode"], "full");
+    a.around(a.write_call("2", "late", "x"), || {
+        assert_eq!(a.rows(&["outcome"]), ["applied", "aborted"]);
+        world.put("late", "x");
+    });
+    assert_eq!(a.changes()["coverage"]["gap_reasons"], json!(["late_result"]));
+}
+
+#[tokio::test]
+async fn compaction_and_resume_go_on_in_one_root_and_clear_starts_another() {
+    let world = World::new().await;
+    let begin = |client: &Client, source| client.send("SessionStart", json!({ "source": source }));
+    let a = Client::start(&world, "claude", "a");
+    a.write("1", "first", "x");
+    a.send("PreToolUse", tool("2", "Bash", json!({ "command": "serve", "run_in_background": true })));
+    a.send("PreCompact", json!({}));
+    a.with("agent_id", "summary").send("SubagentStop", json!({ "agent_type": "", "background_tasks": [] }));
+    begin(&a, "compact");
+    assert_eq!(a.calls(&["outcome"]), ["pending"]);
+    // The client is killed, so no hook ends the shell.
+    begin(&a, "resume");
+    assert_eq!(a.calls(&["outcome"]), ["interrupted"]);
+    a.write("3", "second", "x");
+    a.send("SessionEnd", json!({ "reason": "clear" }));
+    let [cleared, old] = ["cleared", "old"].map(|id| Client::unseen(&world, "claude", id));
+    begin(&cleared, "clear");
+    cleared.write("4", "third", "x");
+    begin(&old, "resume");
+    assert_eq!([a.rows(&["path"]), cleared.rows(&["path"])], [vec!["first", "second"], vec!["third"]]);
+    let mut sessions = words(&json(&world, &["sessions", "--json"])["sessions"], &["id", "mode"]);
+    sessions.sort();
+    assert_eq!(sessions, ["claude:a full", "claude:cleared full", "claude:old partial"]);
 }
 
 #[tokio::test]

@@ -38,6 +38,16 @@ async fn init_twice_and_uninstall_leave_the_users_file_as_it_was() {
 }
 
 #[tokio::test]
+async fn a_session_that_is_at_work_when_its_hooks_are_removed_is_partial() {
+    let world = World::new().await;
+    stdout(&world, &["init", "--agent", "claude"]);
+    let [live, ended] = ["live", "ended"].map(|id| Client::start(&world, "claude", id));
+    ended.send("SessionEnd", json!({}));
+    stdout(&world, &["uninstall"]);
+    assert_eq!([&live.changes()["mode"], &ended.changes()["mode"]], ["partial", "full"]);
+}
+
+#[tokio::test]
 async fn a_file_that_does_not_parse_stays_and_its_line_is_named() {
     let world = World::new().await;
     for broken in ["{\n\"a\": 1\n\"b\": 2\n\n", "{\n\"a\": 1,\n\"hooks\": []}"] {

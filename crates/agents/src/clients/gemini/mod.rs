@@ -98,10 +98,11 @@ fn id(payload: &Object, tool: &str, input: &Object) -> CallId {
     for part in [payload.raw("session_id"), Some(tool)].into_iter().chain(fields).flatten() {
         hasher.update(part.as_bytes()).update(&[0]);
     }
-    let time = payload.time("timestamp").unwrap_or_else(|| jiff::Timestamp::now().into());
-    let mut occasion = format!("-{:x}", time.0);
-    occasion.extend(input.is_set("is_background").then_some(BACKGROUND));
-    CallId::Alike { input: hasher.finalize().to_hex()[..16].into(), occasion }
+    CallId::Alike {
+        input: hasher.finalize().to_hex()[..16].into(),
+        told: payload.time("timestamp").unwrap_or_else(|| jiff::Timestamp::now().into()),
+        is_background: input.is_set("is_background"),
+    }
 }
 
 /// The tool may match text loosely or have the model correct it, so its own account comes first.
