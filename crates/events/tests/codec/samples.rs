@@ -15,8 +15,12 @@ pub fn all() -> Vec<Event> {
     };
     let departure = Some(Departure { kind: ConflictKind::Overwritten, lines: Some(Lines::Gone) });
     let [repository, worktree] = ["/w/.git", "/w"].map(|folder| FolderTag::of(&CanonicalPath::new(folder)));
-    let commits =
-        CommitIntent { sites: vec![CommitSite { repository, worktree }], at_most: Some(2), fetches: true };
+    let commits = CommitIntent {
+        sites: vec![CommitSite { repository, worktree }],
+        at_most: Some(2),
+        fetches: true,
+        ends_with_commit: false,
+    };
     vec![
         started(Descent::Root {
             mode: Mode::Partial,
