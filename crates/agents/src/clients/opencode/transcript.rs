@@ -117,10 +117,15 @@ impl Reader for Calls {
     }
 
     fn read(&mut self, part: &Object, cwd: &Path, calls: &mut Vec<Heard>) -> bool {
-        if let Some(call) = read(part, cwd).filter(|call| call.began >= self.began) {
+        let Some(call) = read(part, cwd) else {
+            // A call has no time until it starts.
+            return part.has("type")
+                && (tool(part).is_none() || part.object("state").is("status", "pending"));
+        };
+        if call.began >= self.began {
             if call.outcome == Outcome::Pending { &mut self.unfinished } else { calls }.push(call);
         }
-        part.has("type")
+        true
     }
 
     fn unfinished(&mut self) -> Vec<Heard> {
