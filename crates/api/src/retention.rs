@@ -5,7 +5,7 @@ use crate::{Ledger, Result, Session, SessionId, Upkeep};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 use whodid_events::*;
-use whodid_projections::views::{EvidenceIndex, Gate, Lineage};
+use whodid_projections::views::{EvidenceIndex, Gate, Lineage, SessionRow};
 use whodid_store::{Chore, Snapshot};
 use whodid_workspace::Purge;
 
@@ -134,8 +134,17 @@ impl Core {
         let repacked = self.store().repack(roots, &*self.progress, |transaction| {
             for root in roots {
                 let Some(row) = transaction.view::<Lineage>()?.session(root.session())? else { continue };
-                let own = RootNo(transaction.next_position().0);
-                transaction.append(own, own.session(), self.now(), Forgotten { id: row.id })?;
+                // An agent that was started inside a run has a transcript of its own to come back from.
+                let is_own = |member: &SessionRow| {
+                    member
+                        .parent
+                        .is_none_or(|(_, edge)| edge == Edge::Session && member.origin == Origin::Agent)
+                };
+                let members = transaction.view::<Lineage>()?.lineage_of(&row)?;
+                for SessionRow { id, .. } in members.into_iter().filter(is_own) {
+                    let own = RootNo(transaction.next_position().0);
+                    transaction.append(own, own.session(), self.now(), Forgotten { id })?;
+                }
             }
             Ok(())
         })?;

@@ -1,6 +1,6 @@
 //! `whodid import`, on transcripts in each client's form.
 
-use crate::client::{Client, with, words};
+use crate::client::{Client, feed, with, words};
 use crate::terminal::{json, run, stdout};
 use serde_json::{Value, json};
 use whodid_testkit::World;
@@ -138,6 +138,30 @@ async fn sessions_that_hooks_recorded_or_the_user_forgot_get_nothing() {
         (resumed.rows(&["confidence"]), &resumed.changes()["mode"]),
         (vec!["reported".into(), "verified".into()], &json!("partial"))
     );
+}
+
+#[tokio::test]
+async fn an_agent_that_was_forgotten_with_the_run_around_it_does_not_come_back() {
+    let world = World::new().await;
+    world.start("run:1").await;
+    let a = Client::unseen(&world, "claude", "a");
+    feed(a.command().env("WHODID_SESSION", "run:1"), &a.payload("SessionStart", json!({})));
+    world.put(format!("{PROJECT}/a.jsonl"), lines(session(&world, "a")));
+    stdout(&world, &["forget", "run:1"]);
+    assert_eq!(import(&world, &["calls", "left_out"]), "0 1");
+}
+
+#[tokio::test]
+async fn an_opencode_call_that_ended_and_cant_be_read_is_counted() {
+    let world = World::new().await;
+    let part =
+        |status| json!({ "type": "tool", "tool": "bash", "callID": "1", "state": { "status": status } });
+    let parts = json!([part("completed"), part("pending"), { "type": "text" }]);
+    world.put(
+        "../export.json",
+        json!({ "info": { "id": "a" }, "messages": [{ "parts": parts }] }).to_string(),
+    );
+    assert_eq!(json(&world, &["import", "--json", "../export.json"])["skipped"], 1);
 }
 
 #[tokio::test]
