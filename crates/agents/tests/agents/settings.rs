@@ -36,12 +36,17 @@ fn files() -> impl Strategy<Value = String> {
     })
 }
 
-#[test]
-fn any_layout_comes_back_exactly() {
+fn installation() -> (tempfile::TempDir, Installation) {
     let home = tempfile::tempdir().unwrap();
     let hooks = Installation::new(Agent::Gemini, home.path());
     assert!(hooks.file().starts_with(&home), "GEMINI_CLI_HOME must not be set");
     std::fs::create_dir_all(hooks.file().parent().unwrap()).unwrap();
+    (home, hooks)
+}
+
+#[test]
+fn any_layout_comes_back_exactly() {
+    let (_home, hooks) = installation();
     let check = |text: String| {
         std::fs::write(hooks.file(), &text).unwrap();
         prop_assert!(
@@ -59,10 +64,7 @@ fn any_layout_comes_back_exactly() {
 
 #[test]
 fn an_empty_file_and_a_users_own_command_with_the_flag_are_kept() {
-    let home = tempfile::tempdir().unwrap();
-    let hooks = Installation::new(Agent::Gemini, home.path());
-    assert!(hooks.file().starts_with(&home), "GEMINI_CLI_HOME must not be set");
-    std::fs::create_dir_all(hooks.file().parent().unwrap()).unwrap();
+    let (_home, hooks) = installation();
     let command = "tee -a log | whodid hook gemini --if-enabled || true";
     let theirs = serde_json::json!({ "hooks": { "AfterTool": [{ "hooks": [{ "command": command }] }] } });
     for text in ["", "{\n}\n", &theirs.to_string()] {
