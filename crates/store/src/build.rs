@@ -7,8 +7,8 @@ use crate::{Chore, Error, Result, Store, error::contain};
 use std::ops::ControlFlow;
 use whodid_events::Position;
 
-/// The views of one thread are flushed once this many rows have changed.
-const FLUSH_ROWS: usize = 250_000;
+/// The views of one thread are flushed once their changes take so many bytes.
+const FLUSH_BYTES: usize = 40 << 20;
 /// That is checked, and progress reported, after so many bytes of events.
 const STRIDE: u64 = 1 << 20;
 
@@ -91,7 +91,7 @@ pub(crate) fn build(
             if bytes > STRIDE {
                 bytes = 0;
                 report_all(views);
-                is_full = views.iter_mut().map(View::changed).sum::<usize>() > FLUSH_ROWS;
+                is_full = views.iter_mut().map(View::weight).sum::<usize>() > FLUSH_BYTES;
             }
             Ok::<_, Error>(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;

@@ -121,9 +121,9 @@ impl View {
         state.ok_or(Error::Damaged("two projectors share a name and a version"))
     }
 
-    /// How many rows have changed.
-    pub fn changed(&mut self) -> usize {
-        self.state.tables().iter().map(|overlay| overlay.changed()).sum()
+    /// About how many bytes of memory the changes take.
+    pub fn weight(&mut self) -> usize {
+        self.state.tables().iter().map(|overlay| overlay.weight()).sum()
     }
 
     pub fn changes(&mut self) -> Result<Changes> {

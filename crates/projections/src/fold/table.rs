@@ -34,8 +34,8 @@ pub trait Overlay {
     /// Puts stored rows below the changes, or takes them away.
     fn attach(&mut self, rows: Option<Arc<dyn Rows>>);
 
-    /// How many rows have changed.
-    fn changed(&self) -> usize;
+    /// About how many bytes of memory the changes take.
+    fn weight(&self) -> usize;
 
     /// Gives each changed row in key order: its new value, or `None` if it was removed.
     fn each_change(&self, put: &mut PutRow<'_>) -> Result<()>;
@@ -205,8 +205,9 @@ impl<K, V: Serialize> Overlay for Table<K, V> {
         self.stored = rows;
     }
 
-    fn changed(&self) -> usize {
-        self.changes.len()
+    fn weight(&self) -> usize {
+        // A value is taken to own as much again as its own size, and a key to be a short path.
+        self.changes.len() * (2 * size_of::<Slot<V>>() + 96)
     }
 
     fn each_change(&self, put: &mut PutRow<'_>) -> Result<()> {
