@@ -201,7 +201,7 @@ impl Run {
         let once = self.runtime.block_on(promises::recover(&ledger))?;
         let (calls, disk) = (faults.calls(), disk.after_power_cut(Loss::Drop, &mut Rng::with_seed(0)));
         promises::acknowledged_events_survive(&once.0, &acks)?;
-        promises::the_record_explains_the_files(once.1.as_ref(), &self.first, &self.folder)?;
+        promises::the_record_explains_the_files(&once, &self.first, &self.folder)?;
         let ledger = self.open(&disk, &Arc::default(), true).0?;
         if self.runtime.block_on(promises::recover(&ledger))?.0 != once.0 {
             return Err("recovering twice differs from recovering once".into());

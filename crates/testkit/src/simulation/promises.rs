@@ -39,15 +39,27 @@ pub fn acknowledged_events_survive(events: &[EventView], acks: &[Ack]) -> Verdic
 
 /// Nobody else writes, so a change without a row had no durable intent, and a conflict is a change
 /// that a receipt hides. A row may say that it does not know.
-pub fn the_record_explains_the_files(changed: Option<&FilesChanged>, first: &Tree, folder: &Path) -> Verdict {
-    let (rows, now) = (changed.map_or(&[][..], |changed| &changed.files), World::tree_of(folder));
+pub fn the_record_explains_the_files(
+    (events, changed): &(Vec<EventView>, Option<FilesChanged>),
+    first: &Tree,
+    folder: &Path,
+) -> Verdict {
+    let (rows, now) = (changed.as_ref().map_or(&[][..], |changed| &changed.files), World::tree_of(folder));
     for path in first.keys().chain(now.keys()).filter(|path| first.get(*path) != now.get(*path)) {
         let has_row = rows.iter().any(|row| row.path.as_path() == path && row.net != Net::Unchanged);
         if !has_row && path != Path::new(DOOMED) {
             return Err(format!("{} changed, and no row says so", path.display()).into());
         }
     }
-    let wrong = rows.iter().find(|row| row.conflict.is_some() || row.outcome == Outcome::Pending);
+    // What an interrupted receipt left is nobody's, so it lies between that one and the next.
+    let follows_unknown = |row: &FileRow| {
+        let mut receipts = events.iter().flat_map(|event| &event.receipts);
+        row.conflict.as_ref().is_some_and(|conflict| conflict.kind == ConflictKind::Interleaved)
+            && receipts.any(|receipt| receipt.path == row.path && receipt.outcome == Outcome::Interrupted)
+    };
+    let wrong = rows
+        .iter()
+        .find(|row| row.conflict.is_some() && !follows_unknown(row) || row.outcome == Outcome::Pending);
     wrong.map_or(Ok(()), |row| Err(format!("a row is not true to the disk: {row:?}").into()))
 }
 
