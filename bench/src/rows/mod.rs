@@ -10,6 +10,7 @@ mod import;
 mod log;
 pub mod memory;
 pub mod reading;
+mod trace;
 mod undo;
 
 /// The groups, by the names that pick them on the command line.
@@ -30,4 +31,5 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("reading", reading::run),
     ("import", import::run),
     ("commits", commits::run),
+    ("trace", trace::run),
 ];

@@ -13,6 +13,6 @@ mod patch;
 pub mod setup;
 mod switches;
 
-pub use clients::{Agent, BadPayload};
+pub use clients::{Agent, BadPayload, around_any_client};
 pub use driver::record;
 pub use switches::{Reach, Switches};

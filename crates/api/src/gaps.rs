@@ -27,9 +27,18 @@ pub struct GapNote {
 impl GapNote {
     /// Leaves the note for the store in `store`. This blocks, and takes no lock.
     pub fn leave(&self, store: &Path) -> std::io::Result<()> {
+        markers::leave(store, &self.encoded())
+    }
+
+    /// Leaves a note that counts only once the marker is dropped, or this process has died.
+    pub(crate) fn hold(&self, store: &Path) -> std::io::Result<markers::Marker> {
+        markers::hold(store, &self.encoded())
+    }
+
+    fn encoded(&self) -> Vec<u8> {
         let mut note = Vec::new();
         frame::append(self, &mut note);
-        markers::leave(store, &note)
+        note
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use whodid_events::{CanonicalPath, Registry, RouteSpec, Time};
 use whodid_projections::Projector;
 use whodid_store::{Building, Disk, Options, Salvaged, Snapshot, Store, Transaction, ViewSpec};
-use whodid_workspace::{ChangeProbe, Leaf, Provider, ReadLimits};
+use whodid_workspace::{ChangeProbe, Leaf, Provider, ReadLimits, Tracer};
 
 /// An open ledger. Clones are cheap and share everything.
 #[derive(Clone)]
@@ -21,6 +21,7 @@ pub(crate) struct Core {
     store: Option<Store>,
     pub provider: Arc<dyn Provider>,
     pub probe: Arc<dyn ChangeProbe>,
+    pub tracer: Arc<dyn Tracer>,
     #[cfg(feature = "git")]
     pub git: Arc<dyn whodid_workspace::Git>,
     clock: Arc<dyn Clock>,
@@ -57,6 +58,7 @@ pub struct Builder {
     options: Options,
     provider: Option<Arc<dyn Provider>>,
     probe: Option<Arc<dyn ChangeProbe>>,
+    tracer: Arc<dyn Tracer>,
     #[cfg(feature = "git")]
     git: Arc<dyn whodid_workspace::Git>,
     clock: Arc<dyn Clock>,
@@ -80,6 +82,7 @@ impl Ledger {
             options: Options::default(),
             provider: None,
             probe: None,
+            tracer: wiring::tracer(),
             #[cfg(feature = "git")]
             git: wiring::git(),
             clock: Arc::new(wiring::SystemClock),
@@ -176,6 +179,11 @@ impl Builder {
         Self { probe: Some(probe), ..self }
     }
 
+    /// Traces runs through `tracer`. A provider whose files are not local needs its own, or `NoTracer`.
+    pub fn tracer(self, tracer: Arc<dyn Tracer>) -> Self {
+        Self { tracer, ..self }
+    }
+
     /// Reads repositories through `git` instead of from the local filesystem.
     #[cfg(feature = "git")]
     pub fn git(self, git: Arc<dyn whodid_workspace::Git>) -> Self {
@@ -255,6 +263,7 @@ impl Builder {
             own_storage: resolve(store.folder()).map_err(StoreError::from)?,
             probe: probe.unwrap_or_else(|| wiring::probe(store.folder())),
             store: Some(store),
+            tracer: self.tracer,
             provider,
             #[cfg(feature = "git")]
             git: self.git,
@@ -267,6 +276,7 @@ impl Builder {
             next_upkeep: AtomicU64::new(0),
             progress,
         };
+        core.let_recorder_catch_up();
         core.take_in_gap_notes()?;
         Ok(core)
     }

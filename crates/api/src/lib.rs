@@ -46,6 +46,7 @@ mod retention;
 mod rewrite;
 mod session;
 mod subscription;
+mod trace;
 mod undo;
 mod wiring;
 
@@ -70,6 +71,7 @@ pub use retention::Collected;
 pub use rewrite::{Replacement, Which};
 pub use session::{NewSession, Session};
 pub use subscription::Subscription;
+pub use trace::{Recording, TraceCounts, Tracing};
 pub use undo::{Extent, NotCovered, Obstacle, Refusal, Uncovered, Undo, UndoRequest, UndoStatus};
 pub use whodid_events::exposure::{Boundary, Expose};
 pub use whodid_events::{
@@ -102,6 +104,10 @@ pub mod port {
     #[cfg(feature = "git")]
     pub use whodid_events::{Commit, CommitPath, FolderTag, GitId, Worktree};
     pub use whodid_store::{Access, BackendError, Disk, OsDisk, StorageBackend};
+    pub use whodid_workspace::{
+        Act, Aim, Answer, Attempt, Caller, Ground, Launch, LocalTracer, NoTracer, Terrain, Touch, Trace,
+        Tracer,
+    };
     pub use whodid_workspace::{
         Action, Effect, Fault, Leaf, LocalProvider, Manifest, Permit, Provider, ReadLimits, Reading,
         Resolved, Rest, Stamp, Stopped, async_trait,

@@ -4,7 +4,7 @@ use crate::{Clock, Error, Result};
 use etcetera::BaseStrategy;
 use std::{path::PathBuf, sync::Arc};
 use whodid_events::Time;
-use whodid_workspace::{ChangeProbe, LocalProbe, LocalProvider, Provider};
+use whodid_workspace::{ChangeProbe, LocalProbe, LocalProvider, LocalTracer, Provider, Tracer};
 
 pub(crate) struct SystemClock;
 
@@ -20,6 +20,10 @@ pub(crate) fn provider() -> Arc<dyn Provider> {
 
 pub(crate) fn probe(store: &std::path::Path) -> Arc<dyn ChangeProbe> {
     Arc::new(LocalProbe::new(store.join("audits")))
+}
+
+pub(crate) fn tracer() -> Arc<dyn Tracer> {
+    Arc::new(LocalTracer)
 }
 
 #[cfg(feature = "git")]

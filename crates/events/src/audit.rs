@@ -57,6 +57,8 @@ words! {
         Outside = "outside_workspace",
         /// A change that was undone before the end leaves no difference.
         Undone = "undone_changes",
+        /// A traced process made calls whose effects could not be told.
+        Untraced = "untraced_calls",
     }
 }
 
@@ -76,6 +78,7 @@ impl UnseenKind {
             Self::Ignored => "a skipped folder",
             Self::Outside => "files outside the workspace",
             Self::Undone => "changes undone before the end",
+            Self::Untraced => "what some of the traced calls changed",
         }
     }
 }
@@ -117,6 +120,18 @@ words! {
         AuditIncomplete = "audit_incomplete",
         /// The run has not been validated.
         NotValidated = "not_validated",
+        /// Tracing shows that every change outside the scope is somebody else's.
+        OwnWritesWithinScope = "own_writes_within_scope",
+        /// The run set out to write outside the scope, and was stopped.
+        StoppedOutside = "stopped_outside_scope",
+        /// The kernel can't trace.
+        CannotTrace = "cannot_trace",
+        /// The run is inside a trace that it can't join.
+        TracedAlready = "traced_already",
+        /// Traced writes were refused, because a budget had no room for their receipts.
+        BudgetSpent = "budget_spent",
+        /// Traced writes were refused or lost, because they could not be recorded.
+        TraceFailed = "trace_failed",
     }
 }
 
@@ -124,11 +139,17 @@ impl Reason {
     /// The verdict that it leads to.
     pub fn verdict(self) -> Verdict {
         match self {
-            Self::WithinScope | Self::NoScope => Verdict::Clean,
-            Self::WroteOutside => Verdict::Violation,
+            Self::WithinScope | Self::NoScope | Self::OwnWritesWithinScope => Verdict::Clean,
+            Self::WroteOutside | Self::StoppedOutside => Verdict::Violation,
             Self::ChangedOutside => Verdict::Unattributed,
-            Self::NotGit | Self::GitUnreadable | Self::DirtyScope => Verdict::Refused,
-            Self::AuditIncomplete | Self::NotValidated => Verdict::Incomplete,
+            Self::NotGit
+            | Self::GitUnreadable
+            | Self::DirtyScope
+            | Self::CannotTrace
+            | Self::TracedAlready => Verdict::Refused,
+            Self::AuditIncomplete | Self::NotValidated | Self::BudgetSpent | Self::TraceFailed => {
+                Verdict::Incomplete
+            }
         }
     }
 
@@ -144,6 +165,12 @@ impl Reason {
             Self::DirtyScope => "the scope has uncommitted changes",
             Self::AuditIncomplete => "the audit could not see everything",
             Self::NotValidated => "the run has not been validated",
+            Self::OwnWritesWithinScope => "only other writers changed files outside the scope",
+            Self::StoppedOutside => "the run tried to write outside its scope, and was stopped",
+            Self::CannotTrace => "this system can't trace a command",
+            Self::TracedAlready => "this process is traced already, and the run can't join that trace",
+            Self::BudgetSpent => "writes were refused, because a budget has no room to record them",
+            Self::TraceFailed => "the trace could not be recorded, so later writes were refused",
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Notes left beside a store by a process that could not write to it. They need no open store and
-//! take no lock. The next writer turns them into gaps.
+//! wait for no lock. The next writer turns them into gaps.
 
 use std::fs::{self, DirBuilder, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+const DRAFT: &str = "new";
 
 /// One note.
 #[derive(Debug)]
@@ -12,6 +14,7 @@ pub struct Marker {
     file: PathBuf,
     /// What it says. A crash may have cut it short.
     pub note: Vec<u8>,
+    _lock: Option<fs::File>,
 }
 
 impl Marker {
@@ -32,10 +35,28 @@ pub fn leave(store: &Path, note: &[u8]) -> io::Result<()> {
         let path = folder.join(&name[..32]);
         let mut file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&path)?;
         file.write_all(note).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(&path)))?;
-        folder.ancestors().take(2).try_for_each(|folder| fs::File::open(folder)?.sync_all())
+        sync_names(folder)
     };
     let [beside, spare] = folders(store)?;
     leave_in(&beside).or_else(|_| leave_in(&spare))
+}
+
+/// Leaves a note that is pending only once the marker is dropped, or its process has died.
+pub fn hold(store: &Path, note: &[u8]) -> io::Result<Marker> {
+    let [folder, _] = folders(store)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    let path = folder.join(format!("{:016x}", getrandom::u64()?));
+    // It gets its name when it is locked and whole.
+    let draft = path.with_extension(DRAFT);
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+    file.lock()?;
+    file.write_all(note).and_then(|()| file.sync_all()).and_then(|()| fs::rename(&draft, &path))?;
+    sync_names(&folder)?;
+    Ok(Marker { file: path, note: note.into(), _lock: Some(file) })
+}
+
+fn sync_names(folder: &Path) -> io::Result<()> {
+    folder.ancestors().take(2).try_for_each(|folder| fs::File::open(folder)?.sync_all())
 }
 
 /// The notes that were left for the store in `store`.
@@ -43,9 +64,16 @@ pub fn pending(store: &Path) -> io::Result<Vec<Marker>> {
     let mut markers = Vec::new();
     for folder in folders(store)?.into_iter().filter(|folder| is_private(folder)) {
         for entry in fs::read_dir(folder)? {
-            let file = entry?.path();
-            // Another process may take it first.
-            markers.extend(crate::layout::found(fs::read(&file))?.map(|note| Marker { file, note }));
+            let (file, mut note) = (entry?.path(), Vec::new());
+            // Another process may take it first, and a holder removes its note before it lets go.
+            if let Some(mut opened) = crate::layout::found(fs::File::open(&file))?
+                && file.extension().is_none_or(|extension| extension != DRAFT)
+                && opened.try_lock_shared().is_ok()
+                && opened.metadata()?.nlink() > 0
+            {
+                opened.read_to_end(&mut note)?;
+                markers.push(Marker { file, note, _lock: None });
+            }
         }
     }
     Ok(markers)

@@ -7,10 +7,12 @@ mod git;
 mod local;
 mod probe;
 mod provider;
+mod tracer;
 
 pub use async_trait::async_trait;
 #[cfg(feature = "git")]
 pub use git::{Git, GitHistory, LocalGit, open_repository};
-pub use local::{LocalProbe, LocalProvider};
+pub use local::{LocalProbe, LocalProvider, LocalTracer};
 pub use probe::*;
 pub use provider::*;
+pub use tracer::*;

@@ -10,7 +10,7 @@ use crate::import::transcript::History;
 use crate::json::{self, Object};
 use crate::setup::Wiring;
 use std::path::{Path, PathBuf};
-use whodid::{Replacement, SessionId, Which};
+use whodid::{Guard, Replacement, SessionId, Which};
 
 whodid::words! {
     /// A coding agent's client.
@@ -31,6 +31,10 @@ pub(crate) struct Client {
     pub title: &'static str,
     /// Its folder of settings, given the user's home.
     pub folder: fn(&Path) -> PathBuf,
+    /// Patterns for the other places in which it keeps its state.
+    pub state: fn(&Path) -> Vec<PathBuf>,
+    /// The variable in which its shell commands get their call's id.
+    pub call_variable: Option<&'static str>,
     pub wiring: Wiring,
     pub history: History,
     /// What a hook payload tells.
@@ -55,6 +59,16 @@ pub enum BadPayload {
     /// A field is missing.
     #[error("the payload has no {0}")]
     Lacks(&'static str),
+}
+
+/// Readies a traced run for any client: their own state is scratch space, and a shell's writes go
+/// to its tool call where the client names that.
+pub fn around_any_client(guard: Guard, home: Option<&Path>) -> Guard {
+    Agent::ALL.iter().map(|agent| agent.client()).fold(guard, |guard, client| {
+        let own =
+            home.into_iter().flat_map(|home| (client.state)(home).into_iter().chain([(client.folder)(home)]));
+        client.call_variable.into_iter().fold(own.fold(guard, Guard::scratch), Guard::call_variable)
+    })
 }
 
 impl Agent {

@@ -9,7 +9,62 @@ use whodid_events::*;
 use whodid_projections::views::{EvidenceIndex, Gate, Usage};
 use whodid_store::{Snapshot, Transaction};
 
+/// Amounts of a session's and its root's budgets.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Room {
+    receipts: u64,
+    metadata: u64,
+    session_evidence: u64,
+    root_evidence: u64,
+}
+
+impl Room {
+    pub fn cost(receipts: u64, metadata: u64, evidence: u64) -> Self {
+        Self { receipts, metadata, session_evidence: evidence, root_evidence: evidence }
+    }
+
+    pub fn evidence(self) -> u64 {
+        self.session_evidence.min(self.root_evidence)
+    }
+
+    /// What is left after `cost`, or the budget that has too little.
+    pub fn less(self, cost: Self) -> Result<Self, Budget> {
+        Ok(Self {
+            receipts: self.receipts.checked_sub(cost.receipts).ok_or(Budget::Receipts)?,
+            metadata: self.metadata.checked_sub(cost.metadata).ok_or(Budget::Metadata)?,
+            session_evidence: self
+                .session_evidence
+                .checked_sub(cost.session_evidence)
+                .ok_or(Budget::SessionEvidence)?,
+            root_evidence: self.root_evidence.checked_sub(cost.root_evidence).ok_or(Budget::RootEvidence)?,
+        })
+    }
+}
+
 impl Core {
+    /// What is left of every budget.
+    pub fn room(&self, snapshot: &Snapshot, session: &SessionFacts) -> Result<Room> {
+        let Room { receipts, metadata, .. } = self.room_for_events(snapshot, session)?;
+        Ok(Room { receipts, metadata, ..self.room_for_evidence(&*snapshot.view()?, session)? })
+    }
+
+    fn room_for_events(&self, snapshot: &Snapshot, session: &SessionFacts) -> Result<Room> {
+        let (usage, limits) = (snapshot.view::<Gate>()?.usage(session.root)?, self.limits());
+        let receipts = limits.receipts_per_root.saturating_sub(usage.receipts);
+        Ok(Room::cost(receipts, limits.metadata_per_root.saturating_sub(usage.metadata), 0))
+    }
+
+    fn room_for_evidence(&self, index: &EvidenceIndex, session: &SessionFacts) -> Result<Room> {
+        let (limits, root) = (self.limits(), session.root);
+        Ok(Room {
+            session_evidence: limits
+                .evidence_per_session
+                .saturating_sub(index.session_bytes(root, session.no)?),
+            root_evidence: limits.evidence_per_root.saturating_sub(index.holding(root)?.bytes),
+            ..Room::default()
+        })
+    }
+
     /// Denies work that opens with `event` unless its root has room for it and for its outcome.
     pub fn check_room(
         &self,
@@ -18,17 +73,9 @@ impl Core {
         receipts: usize,
         event: &Event,
     ) -> Result<()> {
-        let usage = snapshot.view::<Gate>()?.usage(session.root)?;
         let size = frame::encode(session.no, self.now(), event, &mut Vec::new());
-        if usage.receipts + receipts as u64 > self.limits().receipts_per_root {
-            Err(Budget::Receipts.into())
-        } else if usage.metadata + u64::from(size) + Usage::reserve_for(size)
-            > self.limits().metadata_per_root
-        {
-            Err(Budget::Metadata.into())
-        } else {
-            Ok(())
-        }
+        let cost = Room::cost(receipts as u64, u64::from(size) + Usage::reserve_for(size), 0);
+        Ok(self.room_for_events(snapshot, session)?.less(cost).map(drop)?)
     }
 
     /// Denies the evidence of `resources` unless there is room. At the store's cap, idle roots make it.
@@ -48,11 +95,8 @@ impl Core {
         }
         if new == 0 {
             return Ok(());
-        } else if index.session_bytes(root, session.no)? + new > limits.evidence_per_session {
-            return Err(Budget::SessionEvidence.into());
-        } else if index.holding(root)?.bytes + new > limits.evidence_per_root {
-            return Err(Budget::RootEvidence.into());
         }
+        self.room_for_evidence(&index, session)?.less(Room::cost(0, 0, new))?;
         let mut excess = (index.total()?.bytes + new).saturating_sub(limits.evidence_per_store);
         drop(index);
         if excess == 0 {

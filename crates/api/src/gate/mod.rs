@@ -15,8 +15,11 @@ mod item;
 mod lease;
 mod plan;
 mod settlement;
+mod traced;
 
+pub(crate) use budget::Room;
 pub use call::{Call, OpenCall};
 pub use context::Context;
 pub(crate) use context::Contexts;
+pub(crate) use item::{Version, skip_evidence};
 pub use lease::{Prepared, Report, Resumed};

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use whodid_events::*;
 use whodid_projections::fold::Order;
 use whodid_projections::views::{Gate, History, Lineage, OpenWork, Work};
-use whodid_store::{Durability, Snapshot};
+use whodid_store::{Durability, Snapshot, Transaction};
 use whodid_workspace::permit;
 
 pub(super) type Claims = HashMap<CanonicalPath, Claim>;
@@ -173,26 +173,44 @@ impl Core {
             session.rows(transaction)?;
             let mut may_keep = false;
             if transaction.view::<Gate>()?.open(session.root, operation)?.is_some() {
-                let resources = settled.receipts.iter().map(|receipt| &receipt.resource);
                 may_keep = !evidence.is_empty()
-                    && match self.make_room_for_evidence(transaction, session, resources) {
-                        // The change has happened, so its receipts are recorded without their evidence.
-                        Err(Error::Denied(_)) => false,
-                        made => made.map(|()| true)?,
-                    };
-                if !may_keep {
-                    skip(&mut settled, evidence);
-                }
+                    && self.fit_evidence(transaction, session, &mut settled, evidence)?;
                 session.append(transaction, self.now(), settled)?;
             }
             Ok((query::result_of(transaction, session, operation)?, may_keep))
         })?;
         if may_keep {
-            let mut blobs = self.store().blobs().writer()?;
-            evidence.iter().try_for_each(|(version, durability)| version.keep(&mut blobs, *durability))?;
-            blobs.finish()?;
+            self.keep_all(evidence.iter())?;
         }
         result.ok_or(StoreError::Damaged("an operation has neither ended nor stayed open").into())
+    }
+
+    /// Returns whether there is room for `evidence`. The change has happened, so if there is none,
+    /// its receipts go without.
+    pub(super) fn fit_evidence(
+        &self,
+        transaction: &mut Transaction,
+        session: &SessionFacts,
+        settled: &mut Settled,
+        evidence: &[(Version, Durability)],
+    ) -> Result<bool> {
+        let resources = settled.receipts.iter().map(|receipt| &receipt.resource);
+        let made = self.make_room_for_evidence(transaction, session, resources);
+        if let Err(Error::Denied(_)) = made {
+            skip(settled, evidence);
+            return Ok(false);
+        }
+        made.map(|()| true)
+    }
+
+    /// Stores contents that events in the log refer to.
+    pub(super) fn keep_all<'a>(
+        &self,
+        mut evidence: impl Iterator<Item = &'a (Version, Durability)>,
+    ) -> Result<()> {
+        let mut blobs = self.store().blobs().writer()?;
+        evidence.try_for_each(|(version, durability)| version.keep(&mut blobs, *durability))?;
+        Ok(blobs.finish()?)
     }
 }
 

@@ -5,11 +5,14 @@ mod scope;
 mod validate;
 mod verdict;
 
+pub(crate) use scope::{Standing, WriteScope};
 pub use verdict::{Outside, RunVerdict, Validation};
 
-use crate::{Call, Outcome, Result, Session};
+use crate::trace::Traced;
+use crate::{Call, Outcome, Recording, Result, Session, Tracing};
 use preflight::Watched;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 
 /// Where a run may write.
 ///
@@ -40,6 +43,10 @@ pub struct Guard {
     outputs: Vec<PathBuf>,
     allow_dirty: bool,
     no_git: bool,
+    scratch: Vec<PathBuf>,
+    pub(crate) tracing: Option<Tracing>,
+    pub(crate) own_writes_only: bool,
+    pub(crate) call_variables: Vec<String>,
 }
 
 impl Guard {
@@ -75,11 +82,37 @@ impl Guard {
     pub fn no_git(self, no_git: bool) -> Self {
         Self { no_git, ..self }
     }
+
+    /// Gives a receipt to each file that the command changes, if [`GuardedRun::spawn`] starts it.
+    /// Preflight refuses where the kernel can't trace.
+    pub fn trace(self, tracing: Tracing) -> Self {
+        Self { tracing: Some(tracing), ..self }
+    }
+
+    /// Whether a traced run passes although others have changed files outside its scope.
+    pub fn own_writes_only(self, own_writes_only: bool) -> Self {
+        Self { own_writes_only, ..self }
+    }
+
+    /// Has a traced run treat what matches like the temporary folder: it may write there, and its
+    /// writes are only counted.
+    pub fn scratch(mut self, pattern: impl AsRef<Path>) -> Self {
+        self.scratch.push(pattern.as_ref().to_owned());
+        self
+    }
+
+    /// Names an environment variable that holds a [`Call::key`]. What a traced process writes with
+    /// it set goes to that call, if the call is of the run's root.
+    pub fn call_variable(mut self, name: impl Into<String>) -> Self {
+        self.call_variables.push(name.into());
+        self
+    }
 }
 
 /// Whether a run may start.
 #[derive(Debug)]
 #[must_use]
+#[allow(clippy::large_enum_variant, reason = "there is one for each run, and it is matched at once")]
 pub enum Preflight {
     /// It may, and is being watched.
     Passed(GuardedRun),
@@ -127,7 +160,8 @@ impl Session {
     /// baseline that it is judged against.
     #[tracing::instrument(level = "debug", skip_all, fields(session = self.facts.no.0))]
     pub async fn preflight(&self, guard: Guard, call: Call) -> Result<Preflight> {
-        Ok(match self.run(move |core, session| core.preflight(session, &guard, &call)).await? {
+        let core = self.ledger.core.clone();
+        Ok(match self.run(move |_, session| core.preflight(session, &guard, &call)).await? {
             Ok(watched) => Preflight::Passed(GuardedRun { session: self.clone(), watched: watched.into() }),
             Err(refusal) => Preflight::Refused(refusal),
         })
@@ -135,6 +169,21 @@ impl Session {
 }
 
 impl GuardedRun {
+    /// Starts the run's command, traced if the guard says so. It blocks as [`Command::spawn`] does.
+    ///
+    /// This process answers the traced calls, so it must live until the [`Recording`] has ended.
+    pub fn spawn(&mut self, mut command: Command) -> std::io::Result<Child> {
+        match &mut self.watched.traced {
+            Some(traced) => traced.spawn(command),
+            None => command.spawn(),
+        }
+    }
+
+    /// The recording of the run's processes. It goes on after validation while any is left.
+    pub fn recording(&self) -> Recording {
+        Traced::recording(self.watched.traced.as_ref())
+    }
+
     /// Ends the call, and judges all that changed since preflight. Nothing is rolled back.
     #[tracing::instrument(level = "debug", skip_all)]
     pub async fn validate(self, ending: Ending) -> Result<Validation> {

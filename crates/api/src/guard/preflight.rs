@@ -4,6 +4,7 @@ use super::scope::{Standing, WriteScope};
 use super::{Guard, Validation};
 use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
+use crate::trace::Traced;
 use crate::{Call, Error, Result, StoreError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,11 +16,13 @@ pub(crate) struct Watched {
     pub call: Position,
     /// Where relative paths start.
     pub folder: PathBuf,
-    pub scope: WriteScope,
+    pub scope: Arc<WriteScope>,
     /// `None` where Git has no bearing on the verdict.
     pub checkout: Option<std::io::Result<Box<dyn Checkout>>>,
     /// What links in the scope lead to, outside the workspace.
     pub linked: Vec<Watch>,
+    pub traced: Option<Traced>,
+    pub own_writes_only: bool,
 }
 
 type Refusal = (Reason, Vec<CanonicalPath>);
@@ -34,27 +37,30 @@ impl Core {
     }
 
     pub(super) fn preflight(
-        &self,
+        self: &Arc<Self>,
         session: &Arc<SessionFacts>,
         guard: &Guard,
         call: &Call,
     ) -> Result<Result<Watched, Validation>> {
         let folder = session.absolute(call.folder.as_deref().unwrap_or(Path::new(".")));
-        let scope = WriteScope::new(guard, &session.folder, &|path| {
-            let found = self.resolve_for(session, &folder.join(path), Leaf::Follow)?;
-            let read = wait(self.provider.read(&found.path, ReadLimits { content: 0, hashed: 0 }));
-            Ok((found, read.is_ok_and(|read| !read.state.is_absent())))
-        })?;
+        let scope = Arc::new(self.write_scope(session, guard, &folder)?);
         let is_in_git = self.locate(session.folder.as_path())?.repository.is_some();
         let call = self.open_run(session, call)?;
         let checkout = (scope.is_limited() && is_in_git).then(|| wait(self.probe.checkout(&session.folder)));
-        let mut watched = Watched { call, folder, scope, checkout, linked: Vec::new() };
-        let refusal = if watched.scope.is_limited() && !is_in_git && !guard.no_git {
+        let (linked, own_writes_only) = (Vec::new(), guard.own_writes_only);
+        let mut watched = Watched { call, folder, scope, checkout, linked, traced: None, own_writes_only };
+        let mut refusal = if watched.scope.is_limited() && !is_in_git && !guard.no_git {
             Some((Reason::NotGit, Vec::new()))
         } else {
             let present = self.take_baseline(session, &mut watched).map_err(StoreError::from)?;
             watched.dirt(&present).filter(|_| !guard.allow_dirty)
         };
+        if refusal.is_none() && guard.tracing.is_some() {
+            match self.start_trace((session, call), guard, &watched.scope)? {
+                Ok(traced) => watched.traced = Some(traced),
+                Err(reason) => refusal = Some((reason, Vec::new())),
+            }
+        }
         let Some((reason, dirty)) = refusal else {
             let open = Validation::new(session.id.clone(), Reason::NotValidated).event(call, 0);
             self.write(|transaction| session.append(transaction, self.now(), open))?;
@@ -69,6 +75,19 @@ impl Core {
             vec![judged.into()],
         )?;
         Ok(Err(refusal))
+    }
+
+    fn write_scope(&self, session: &SessionFacts, guard: &Guard, folder: &Path) -> Result<WriteScope> {
+        let resolve = |path: &Path| {
+            let found = self.resolve_for(session, &folder.join(path), Leaf::Follow)?;
+            let read = wait(self.provider.read(&found.path, ReadLimits { content: 0, hashed: 0 }));
+            Ok((found, read.is_ok_and(|read| !read.state.is_absent())))
+        };
+        let mut scope = WriteScope::new(guard, &session.folder, &resolve)?;
+        if guard.tracing.is_some() {
+            scope.add_scratch((guard, &self.tracer.scratch()), &session.folder, &resolve)?;
+        }
+        Ok(scope)
     }
 
     pub(super) fn resolve_for(&self, session: &SessionFacts, path: &Path, leaf: Leaf) -> Result<Resolved> {
@@ -134,7 +153,7 @@ impl Watched {
             .as_ref()?
             .as_ref()
             .ok()
-            .and_then(|checkout| checkout.uncommitted(&self.scope, present).ok());
+            .and_then(|checkout| checkout.uncommitted(&*self.scope, present).ok());
         let Some(mut dirty) = found else { return Some((Reason::GitUnreadable, Vec::new())) };
         dirty.retain(|path| !self.scope.is_output(path));
         dirty.sort_unstable();

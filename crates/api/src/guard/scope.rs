@@ -22,6 +22,8 @@ pub(crate) struct WriteScope {
     allowed: Vec<Pattern>,
     tolerated: Vec<Pattern>,
     outputs: Vec<CanonicalPath>,
+    /// Each with the folder in it that holds the workspace, and so is no scratch space.
+    scratch: Vec<(Pattern, Option<CanonicalPath>)>,
     /// The workspace's `.git`, which only a pattern that starts in it covers.
     git: CanonicalPath,
 }
@@ -43,7 +45,39 @@ impl WriteScope {
             allowed: patterns(&guard.allowed)?,
             tolerated: patterns(&guard.tolerated)?,
             outputs: guard.outputs.iter().map(|file| Ok(resolve(file)?.0.path)).collect::<Result<_>>()?,
+            scratch: Vec::new(),
             git: workspace.join(b".git"),
+        })
+    }
+
+    /// Adds a traced run's scratch space. One of the `usual` folders that can't be reached is none.
+    pub fn add_scratch(
+        &mut self,
+        (guard, usual): (&Guard, &[PathBuf]),
+        workspace: &CanonicalPath,
+        resolve: Resolve,
+    ) -> Result<()> {
+        let usual = usual.iter().filter_map(|text| Pattern::new(text, resolve).ok());
+        for pattern in usual.map(Ok).chain(guard.scratch.iter().map(|text| Pattern::new(text, resolve))) {
+            let pattern = pattern?;
+            let below = workspace.below(&pattern.base).filter(|_| pattern.covers(workspace));
+            let spared = below
+                .and_then(|below| below.split(|&byte| byte == b'/').next())
+                .map(|top| pattern.base.join(top));
+            self.scratch.push((pattern, spared));
+        }
+        Ok(())
+    }
+
+    pub fn is_scratch(&self, path: &CanonicalPath) -> bool {
+        let spares = |spared: &Option<_>| spared.as_ref().is_some_and(|spared| path.is_within(spared));
+        self.scratch.iter().any(|(pattern, spared)| pattern.covers(path) && !spares(spared))
+    }
+
+    /// Whether `folder` itself may hold something that is in the scope.
+    pub fn adjoins(&self, folder: &CanonicalPath) -> bool {
+        self.allowed.iter().any(|Pattern { base, glob }| {
+            folder.is_within(base) || glob.is_none() && base.parent().as_ref() == Some(folder)
         })
     }
 
@@ -57,7 +91,7 @@ impl WriteScope {
             Standing::Tolerated
         } else if self.contains(path) {
             Standing::Inside
-        } else if self.any_covers(&self.tolerated, path) {
+        } else if self.any_covers(&self.tolerated, path) || self.is_scratch(path) {
             Standing::Tolerated
         } else if self.is_limited() {
             Standing::Outside

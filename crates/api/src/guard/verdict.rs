@@ -1,7 +1,8 @@
 //! From what changed to a verdict. Nothing here reads a file or the log.
 
 use super::scope::{Standing, WriteScope};
-use crate::NotSeen;
+use crate::trace::Seen;
+use crate::{NotSeen, TraceCounts};
 use std::collections::BTreeMap;
 use whodid_events::*;
 
@@ -26,6 +27,10 @@ exposed! {
         pub dirty: Vec<SeenPath>,
         /// What the audit did not look at.
         pub not_seen: Vec<NotSeen>,
+        /// The paths outside the scope at which a traced write was stopped.
+        pub stopped: Vec<SeenPath>,
+        /// What tracing saw, unless the run was not traced or an outer run traced it.
+        pub trace: Option<TraceCounts>,
     }
 
     /// A change outside a run's scope.
@@ -63,7 +68,7 @@ pub(super) enum Writer {
 impl Validation {
     /// A verdict with nothing listed. With [`Reason::NotValidated`], it is that of a run under way.
     pub fn new(session: SessionId, reason: Reason) -> Self {
-        let (inside, outside, tolerated, dirty, not_seen) = Default::default();
+        let (inside, outside, tolerated, dirty, not_seen, stopped, trace) = Default::default();
         Self {
             session,
             verdict: reason.verdict(),
@@ -74,6 +79,8 @@ impl Validation {
             tolerated,
             dirty,
             not_seen,
+            stopped,
+            trace,
         }
     }
 
@@ -106,9 +113,29 @@ impl Validation {
         Self { verdict: reason.verdict(), reason, ..lists }
     }
 
+    /// Adds what a trace saw. `excused` are others' changes outside the scope.
+    pub(super) fn add_trace(
+        &mut self,
+        seen: Seen,
+        excused: &[CanonicalPath],
+        name: impl Fn(&CanonicalPath) -> SeenPath,
+    ) {
+        self.tolerated.extend(excused.iter().map(&name));
+        self.stopped.extend(seen.stopped.iter().map(&name));
+        self.reason = match (self.reason, seen.fault) {
+            (Reason::WroteOutside, _) => Reason::WroteOutside,
+            _ if !seen.stopped.is_empty() => Reason::StoppedOutside,
+            (reason, Some(fault)) if reason.verdict() == Verdict::Clean => fault,
+            (Reason::WithinScope, _) if !excused.is_empty() => Reason::OwnWritesWithinScope,
+            (reason, _) => reason,
+        };
+        (self.verdict, self.trace) = (self.reason.verdict(), Some(seen.counts));
+    }
+
     /// Its record, with at most `paths` of those at fault.
     pub(super) fn event(&self, call: Position, paths: u64) -> Judged {
-        let at_fault = self.outside.iter().map(|outside| &outside.path).chain(&self.dirty);
+        let at_fault =
+            self.outside.iter().map(|outside| &outside.path).chain(&self.dirty).chain(&self.stopped);
         let paths = at_fault.take(paths as usize).map(|path| path.0.clone()).collect();
         Judged { call, verdict: self.verdict, reason: self.reason, paths, exit: self.exit }
     }

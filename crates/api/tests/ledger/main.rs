@@ -18,5 +18,6 @@ mod retention;
 mod shared_files;
 mod subscription;
 mod targets;
+mod tracing;
 mod undo;
 mod verbs;

@@ -19,11 +19,16 @@ async fn demo(agent: &str) -> World {
 }
 
 fn play(world: &World, agent: &str, scenario: &str) {
+    play_under(&[], world, agent, scenario);
+}
+
+fn play_under(wrapper: &[&str], world: &World, agent: &str, scenario: &str) {
     let mut rig = Command::new("node");
     rig.current_dir(RIG).env("WHODID_HOME", world.store()).args(["run-agent.js", agent]);
     let rig = rig
         .args([world.path(""), world.top().join("home")])
-        .args([&format!("scenarios/{agent}.js"), scenario]);
+        .args([&format!("scenarios/{agent}.js"), scenario, "--"])
+        .args(wrapper);
     let output = rig.output().unwrap();
     assert!(output.status.success(), "{output:?}");
 }
@@ -76,6 +81,38 @@ async fn main_scenario(agent: &str, scenario: &str) {
         assert_eq!(link["linked_paths"], serde_json::json!(["existing.txt", "src/new/hello.txt", "sub.txt"]));
         assert!(link["call"].is_string() && link["session"] == found["session"], "{link:#}");
     }
+}
+
+async fn traced_main_scenario(agent: &str) {
+    let world = demo(agent).await;
+    play_under(&[env!("CARGO_BIN_EXE_whodid"), "run", "--trace", "--"], &world, agent, "main");
+    let changes = json(&world, &["--json"]);
+    let rows = [
+        "deleted doomed.txt traced null",
+        "modified existing.txt verified null",
+        "modified sed.txt traced null",
+        "added src/new/hello.txt verified null",
+        "added sub.txt verified null",
+    ];
+    assert_eq!(words(&changes["files"], &["net", "path", "confidence", "conflict"]), rows);
+    for path in words(&changes["files"], &["path"]) {
+        let mut receipts =
+            words(&json(&world, &["log", &path, "--json"])["receipts"], &["outcome", "confidence"]);
+        // The scenario has an edit that fails.
+        receipts.retain(|receipt| !["aborted declared", "failed declared"].contains(&&**receipt));
+        assert_eq!(receipts.len(), 1, "{path}: {receipts:?}");
+    }
+    let paths = changes["files"].as_array().unwrap().iter().map(|row| row["path"].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(paths.filter(|path| !path.ends_with(".txt") && !path.starts_with("src"))),
+        [""; 0]
+    );
+    assert_eq!(
+        (&changes["mode"], words(&changes["unknown"], &["seen"])),
+        (&"full".into(), vec!["[]".into(); 4])
+    );
+    let shells_owner = if agent == "codex" { "[codex:" } else { "[run:" };
+    assert!(words(&changes["files"], &["sessions"])[0].starts_with(shells_owner));
 }
 
 /// Returns what hooks recorded, after checking that no file has a false conflict.
@@ -131,6 +168,11 @@ macro_rules! for_each_client {
             #[tokio::test]
             async fn hooks_and_import_give_the_same_three_files() {
                 super::main_scenario(stringify!($agent), "main").await;
+            }
+
+            #[tokio::test]
+            async fn a_trace_adds_the_shells_files_and_nothing_else() {
+                super::traced_main_scenario(stringify!($agent)).await;
             }
 
             #[tokio::test]

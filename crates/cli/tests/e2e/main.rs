@@ -9,3 +9,4 @@ mod filesystems;
 #[allow(dead_code, reason = "shared with the `cli` tests, which use all of it")]
 #[path = "../cli/terminal.rs"]
 mod terminal;
+mod tracing;

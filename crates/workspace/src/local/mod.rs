@@ -9,9 +9,15 @@ mod read;
 mod relocate;
 pub(crate) mod resolve;
 mod staged;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod trace;
 mod trash;
 
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+pub use crate::NoTracer as LocalTracer;
 pub use audit::LocalProbe;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub use trace::LocalTracer;
 
 use crate::*;
 use entry::Entry;

@@ -15,7 +15,26 @@ use whodid_events::CanonicalPath;
 /// Linux's own limit on the links in one path.
 const MAX_LINKS: usize = 40;
 
+/// The files as one process sees them.
+pub trait View {
+    fn stat(&self, path: &Path) -> io::Result<fs::Metadata> {
+        fs::symlink_metadata(path)
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        fs::read_link(path)
+    }
+}
+
+struct Own;
+
+impl View for Own {}
+
 pub fn resolve(path: &Path, leaf: Leaf) -> io::Result<Resolved> {
+    resolve_in(&Own, path, leaf)
+}
+
+pub fn resolve_in(view: &impl View, path: &Path, leaf: Leaf) -> io::Result<Resolved> {
     let mut todo = Vec::new();
     push_components(&mut todo, path);
     let (mut resolved, mut missing_parents, mut links) = (PathBuf::from("/"), 0, 0);
@@ -30,7 +49,7 @@ pub fn resolve(path: &Path, leaf: Leaf) -> io::Result<Resolved> {
             continue;
         }
         resolved.push(name);
-        let found = match fs::symlink_metadata(&resolved) {
+        let found = match view.stat(&resolved) {
             Err(error) if is_missing(&error) => None,
             found => Some(found?),
         };
@@ -40,7 +59,7 @@ pub fn resolve(path: &Path, leaf: Leaf) -> io::Result<Resolved> {
                 if links > MAX_LINKS {
                     return Err(Errno::LOOP.into());
                 }
-                push_components(&mut todo, &fs::read_link(&resolved)?);
+                push_components(&mut todo, &view.read_link(&resolved)?);
                 resolved.pop();
                 continue;
             }
@@ -48,7 +67,7 @@ pub fn resolve(path: &Path, leaf: Leaf) -> io::Result<Resolved> {
         }
         missing_parents += usize::from(!is_leaf && !found.is_some_and(|found| found.is_dir()));
     }
-    let is_folder = resolved.symlink_metadata().is_ok_and(|found| found.is_dir());
+    let is_folder = view.stat(&resolved).is_ok_and(|found| found.is_dir());
     Ok(Resolved { path: CanonicalPath::new(resolved), missing_parents, is_folder })
 }
 

@@ -13,6 +13,8 @@ use whodid::{Key, Outcome, Replacement};
 pub(super) const CLIENT: Client = Client {
     title: "Claude Code",
     folder: |home| from_environment("CLAUDE_CONFIG_DIR", home.join(".claude")),
+    state: |home| vec![home.join(".claude.json*")],
+    call_variable: None,
     wiring: Wiring::Settings {
         file: "settings.json",
         events: &[

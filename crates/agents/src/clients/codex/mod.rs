@@ -15,6 +15,8 @@ use whodid::Outcome;
 pub(super) const CLIENT: Client = Client {
     title: "Codex",
     folder: |home| from_environment("CODEX_HOME", home.join(".codex")),
+    state: |_| Vec::new(),
+    call_variable: Some("CODEX_TOOL_CALL_ID"),
     wiring: Wiring::Settings {
         file: "hooks.json",
         events: &[

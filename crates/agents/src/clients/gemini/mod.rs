@@ -13,6 +13,8 @@ use whodid::Outcome;
 pub(super) const CLIENT: Client = Client {
     title: "Gemini CLI",
     folder: |home| from_environment("GEMINI_CLI_HOME", home.into()).join(".gemini"),
+    state: |_| Vec::new(),
+    call_variable: None,
     wiring: Wiring::Settings {
         file: "settings.json",
         events: &["SessionStart", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"],

@@ -14,6 +14,8 @@ use whodid::Outcome;
 pub(super) const CLIENT: Client = Client {
     title: "OpenCode",
     folder: |home| from_environment("XDG_CONFIG_HOME", home.join(".config")).join("opencode"),
+    state: |home| vec![from_environment("XDG_DATA_HOME", home.join(".local/share")).join("opencode")],
+    call_variable: None,
     wiring: Wiring::Plugin { file: "plugins/whodid.js", source: include_str!("plugin.js") },
     history: transcript::HISTORY,
     happenings,

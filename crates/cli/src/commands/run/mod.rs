@@ -1,5 +1,7 @@
 //! `whodid run`: a command as a session, judged against a write scope.
 
+#[cfg(target_os = "linux")]
+mod keeper;
 mod process;
 mod report;
 mod summary;
@@ -10,8 +12,9 @@ use crate::failure::{Failure, Result};
 use crate::user;
 use report::ReportFile;
 use std::ffi::OsString;
+use std::io;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::{Child, Command};
 use std::time::Duration;
 use whodid::*;
 
@@ -38,6 +41,18 @@ pub struct Run {
     /// Start even outside a Git worktree
     #[arg(long)]
     no_git: bool,
+    /// Give each file that the command changes a receipt, for diff, blame and undo (Linux)
+    #[arg(long)]
+    trace: bool,
+    /// Fail each write outside the scope before it happens
+    #[arg(long, requires = "trace", requires = "allow")]
+    enforce: bool,
+    /// Pass although other processes change files outside the scope
+    #[arg(long, requires = "trace", requires = "allow")]
+    own_writes_only: bool,
+    /// Let the command write here without receipts, as in /tmp
+    #[arg(long, requires = "trace", value_name = "PATH|GLOB")]
+    scratch: Vec<PathBuf>,
     /// Write the verdict to this file as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -54,13 +69,15 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self) -> Result {
-        Ok(ExitCode::from(self.guarded().await.unwrap_or_else(|failure| {
-            failure.report();
-            NOT_CLEAN
-        })))
+        #[cfg(target_os = "linux")]
+        if self.trace {
+            return Ok(exit_status(keeper::traced(self).await).into());
+        }
+        Ok(exit_status(self.guarded(|run, command| run.spawn(command)).await).into())
     }
 
-    async fn guarded(self) -> Result<u8> {
+    /// `spawn` starts the command.
+    async fn guarded(self, spawn: impl FnOnce(&mut GuardedRun, Command) -> io::Result<Child>) -> Result<u8> {
         let id = SessionId::from(format!("run:{:016x}", getrandom::u64().map_err(std::io::Error::from)?));
         // First of all, so that no failure from here on leaves an earlier run's verdict in place.
         let waiting = Validation::new(id.clone(), Reason::NotValidated);
@@ -71,7 +88,10 @@ impl Run {
         let preflight =
             scanning(session.preflight(self.guard(), Call::new("run", &words).folder(folder))).await;
         let validation = match preflight {
-            Ok(Preflight::Passed(run)) => scanning(run.validate(Ending::exit(self.execute(&session)))).await,
+            Ok(Preflight::Passed(mut run)) => {
+                let status = self.execute(&session, |command| spawn(&mut run, command));
+                scanning(run.validate(Ending::exit(status))).await
+            }
             Ok(Preflight::Refused(refusal)) => Ok(refusal),
             Err(error) => Err(error),
         };
@@ -94,13 +114,19 @@ impl Run {
     fn guard(&self) -> Guard {
         let guard = Guard::new().allow_dirty(self.allow_dirty).no_git(self.no_git);
         let guard = self.tolerate.iter().fold(self.allow.iter().fold(guard, Guard::allow), Guard::tolerate);
-        process::redirections().chain(self.report.clone()).fold(guard, Guard::output)
+        let guard = process::redirections().chain(self.report.clone()).fold(guard, Guard::output);
+        if !self.trace {
+            return guard;
+        }
+        let guard = guard.trace(if self.enforce { Tracing::Enforce } else { Tracing::Record });
+        let guard = self.scratch.iter().fold(guard.own_writes_only(self.own_writes_only), Guard::scratch);
+        whodid_agents::around_any_client(guard, std::env::home_dir().as_deref())
     }
 
-    fn execute(&self, session: &Session) -> i32 {
+    fn execute(&self, session: &Session, spawn: impl FnOnce(Command) -> io::Result<Child>) -> i32 {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).env(SESSION_VARIABLE, session.id().as_str());
-        process::run(&mut command).unwrap_or_else(|error| {
+        process::run(|| spawn(command)).unwrap_or_else(|error| {
             let cause = format!("{} can't be run: {error}", Escaped(&self.command[0].to_string_lossy()));
             Failure::new(cause, "for a line of shell, use: whodid run -- sh -c '...'").report();
             process::status_of(&error)
@@ -110,6 +136,13 @@ impl Run {
     fn words(&self) -> String {
         Vec::from_iter(self.command.iter().map(|word| word.to_string_lossy())).join(" ")
     }
+}
+
+fn exit_status(result: Result<u8>) -> u8 {
+    result.unwrap_or_else(|failure| {
+        failure.report();
+        NOT_CLEAN
+    })
 }
 
 /// A run inside another is its child.

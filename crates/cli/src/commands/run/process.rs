@@ -1,35 +1,63 @@
 //! Runs the command as if whodid were not there: same terminal, streams, signals and exit status.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
 use signal_hook::low_level::siginfo::Cause;
-use std::os::unix::process::ExitStatusExt;
-use std::{fs, io, path::PathBuf, process::Command};
+use std::{fs, io, path::PathBuf, process::Child};
 
 /// Signals that would end whodid before it has validated the run.
 const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 /// Returns the exit status as a shell gives it: 128 plus the number of a fatal signal.
-///
-/// From here on, the signals that are passed on no longer end this process.
-pub fn run(command: &mut Command) -> io::Result<i32> {
-    // Catching a signal that `nohup` or `&` has set to be ignored would undo that for the command.
-    let ignored = ignored_signals();
-    let caught = PASSED_ON.into_iter().filter(|signal| ignored & 1 << (signal - 1) == 0);
-    let mut signals = SignalsInfo::<WithOrigin>::new(caught.chain([SIGCHLD]))?;
-    let mut child = command.spawn()?;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1));
+pub fn run(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<i32> {
+    let relay = Relay::new()?;
+    let child = Pid::from_child(&spawn()?);
+    relay.until(child, || {
+        // A traced run's orphans are our children too.
+        while let Some((ended, status)) = wait(WaitOptions::NOHANG)? {
+            if ended == child {
+                return Ok(Some(
+                    status
+                        .exit_status()
+                        .or(status.terminating_signal().map(|signal| 128 + signal))
+                        .unwrap_or(1),
+                ));
+            }
         }
-        for origin in signals.wait().filter(|origin| origin.signal != SIGCHLD) {
-            // The terminal sends Ctrl-C and Ctrl-\ to the command itself.
-            let is_typed =
-                matches!(origin.signal, SIGINT | SIGQUIT) && !matches!(origin.cause, Cause::Sent(_));
-            if let Some(signal) = Signal::from_named_raw(origin.signal).filter(|_| !is_typed) {
-                // The child is not reaped yet, so its id is still its own. It may have changed its user.
-                let _ = kill_process(Pid::from_child(&child), signal);
+        Ok(None)
+    })
+}
+
+/// Passes signals on to a child. Once there is one, they no longer end this process.
+pub struct Relay(SignalsInfo<WithOrigin>);
+
+impl Relay {
+    pub fn new() -> io::Result<Self> {
+        // Catching a signal that `nohup` or `&` has set to be ignored would undo that for the command.
+        let ignored = ignored_signals();
+        let caught = PASSED_ON.into_iter().filter(|signal| ignored & 1 << (signal - 1) == 0);
+        SignalsInfo::new(caught.chain([SIGCHLD])).map(Self)
+    }
+
+    /// Asks `ending` after each signal.
+    pub fn until<T>(
+        mut self,
+        child: Pid,
+        mut ending: impl FnMut() -> io::Result<Option<T>>,
+    ) -> io::Result<T> {
+        loop {
+            if let Some(ending) = ending()? {
+                return Ok(ending);
+            }
+            for origin in self.0.wait().filter(|origin| origin.signal != SIGCHLD) {
+                // The terminal sends Ctrl-C and Ctrl-\ to the command itself.
+                let is_typed =
+                    matches!(origin.signal, SIGINT | SIGQUIT) && !matches!(origin.cause, Cause::Sent(_));
+                if let Some(signal) = Signal::from_named_raw(origin.signal).filter(|_| !is_typed) {
+                    // The child is not reaped yet, so its id is still its own. It may have changed its user.
+                    let _ = kill_process(child, signal);
+                }
             }
         }
     }

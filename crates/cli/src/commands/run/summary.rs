@@ -3,7 +3,7 @@
 use crate::output::{BAD, Columns, DIM, GOOD, UNSURE, counted, paint, short};
 use crate::uncertainty;
 use std::io::{self, Write};
-use whodid::{Reason, SeenPath, Validation, Verdict};
+use whodid::{Reason, SeenPath, TraceCounts, Validation, Verdict};
 
 /// Each list shows so many paths. The report has them all.
 const LISTED: usize = 20;
@@ -29,6 +29,7 @@ pub fn write(out: &mut dyn Write, run: &Validation) -> io::Result<()> {
     });
     let lists = [
         (paint(BAD, "outside"), outside.collect()),
+        (paint(BAD, "stopped"), plain(&run.stopped)),
         (paint(BAD, "uncommitted"), plain(&run.dirty)),
         (paint(GOOD, if run.reason == Reason::NoScope { "differed" } else { "inside" }), plain(&run.inside)),
         (paint(DIM, "tolerated"), plain(&run.tolerated)),
@@ -46,11 +47,27 @@ pub fn write(out: &mut dyn Write, run: &Validation) -> io::Result<()> {
         }
     }
     rows.write(out, "  ")?;
+    if let Some(counts) = &run.trace {
+        writeln!(out, "  {}", paint(DIM, traced(counts)))?;
+    }
     if !run.not_seen.is_empty() {
         let unseen: Vec<_> = run.not_seen.iter().map(uncertainty::not_seen).collect();
         writeln!(out, "  {}", paint(DIM, format_args!("not seen: {}", unseen.join("; "))))?;
     }
     hint(run.reason).map_or(Ok(()), |hint| writeln!(out, "{} {hint}", paint(DIM, "hint:")))
+}
+
+fn traced(counts: &TraceCounts) -> String {
+    let others = [
+        (counts.refused, "refused"),
+        (counts.unseen, "not seen"),
+        (counts.unchanged, "left unchanged"),
+        (counts.transient, "made and removed"),
+        (counts.unlisted, "in ignored folders, .git or scratch space"),
+    ];
+    let others =
+        others.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(" · {count} {what}"));
+    format!("traced: {}{}", counted(counts.receipts, "receipt"), others.collect::<String>())
 }
 
 fn hint(reason: Reason) -> Option<&'static str> {
@@ -64,6 +81,17 @@ fn hint(reason: Reason) -> Option<&'static str> {
         Reason::AuditIncomplete => {
             "--tolerate a folder that can't be read, or raise guard_entries or guard_time in config.toml"
         }
-        Reason::WithinScope | Reason::NoScope | Reason::NotValidated => return None,
+        Reason::StoppedOutside => "--allow or --scratch lets the command write there",
+        Reason::CannotTrace => "--trace needs Linux 5.19, /proc, and no sandbox that forbids seccomp filters",
+        Reason::TracedAlready => {
+            "keep the outer run's WHODID_HOME and WHODID_SESSION, and give --enforce and --own-writes-only to that run"
+        }
+        Reason::BudgetSpent => {
+            "raise receipts_per_root, metadata_per_root or the evidence limits in config.toml, or pass --scratch"
+        }
+        Reason::TraceFailed => "check that the store's disk has room, and see what `whodid verify` says",
+        Reason::WithinScope | Reason::OwnWritesWithinScope | Reason::NoScope | Reason::NotValidated => {
+            return None;
+        }
     })
 }

@@ -3,7 +3,7 @@
 mod compare;
 mod meter;
 mod mount;
-mod rules;
+pub(super) mod rules;
 mod scan;
 mod shelf;
 mod tree;

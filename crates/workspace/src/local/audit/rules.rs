@@ -28,19 +28,25 @@ impl<'a> Rules<'a> {
         Self { above, folder, text, compiled: OnceLock::new() }
     }
 
-    /// The nearest rule that speaks of `folder` decides.
     pub fn ignore(&self, folder: &CanonicalPath) -> bool {
         let chain = std::iter::successors(Some(self), |rules| rules.above);
-        let mut answers = chain.filter(|rules| !rules.text.is_empty()).map(|rules| {
-            let below = OsStr::from_bytes(folder.below(rules.folder).unwrap_or_default());
-            rules.compiled.get_or_init(|| compile(rules.text)).matched(below, true)
-        });
-        answers.find(|answer| !answer.is_none()).is_some_and(|answer| answer.is_ignore())
+        let chain = chain.filter(|rules| !rules.text.is_empty());
+        ignore(chain.map(|rules| (rules.folder, rules.compiled.get_or_init(|| compile(rules.text)))), folder)
     }
 }
 
+/// `chain` holds folders' rules, the nearest first. The first that speaks of `folder` decides.
+pub fn ignore<'a>(
+    chain: impl Iterator<Item = (&'a CanonicalPath, &'a Gitignore)>,
+    folder: &CanonicalPath,
+) -> bool {
+    let mut answers = chain
+        .map(|(top, rules)| rules.matched(OsStr::from_bytes(folder.below(top).unwrap_or_default()), true));
+    answers.find(|answer| !answer.is_none()).is_some_and(|answer| answer.is_ignore())
+}
+
 /// A rule that can't be read is passed over, as Git does.
-fn compile(text: &[u8]) -> Gitignore {
+pub fn compile(text: &[u8]) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in String::from_utf8_lossy(text).lines() {
         let _ = builder.add_line(None, line.trim_start_matches('\u{feff}'));

@@ -1,0 +1,190 @@
+//! One path, from the run's first touch to its last, and how much of the difference is the run's.
+
+use super::owner::Owner;
+use crate::gate::{Room, Version, skip_evidence};
+use crate::ledger::{Core, wait};
+use crate::{Result, query};
+use foldhash::HashMap;
+use std::sync::Arc;
+use whodid_events::*;
+use whodid_projections::fold::Order;
+use whodid_projections::views::{Gate, History, Work};
+use whodid_store::Snapshot;
+use whodid_workspace::{Act, Caller, Fault, Terrain};
+
+/// About what a receipt takes in the log, apart from its paths.
+const RECEIPT_BYTES: u64 = 160;
+
+/// What was at a path, and its device and inode.
+#[derive(Clone)]
+pub(super) struct Sighting {
+    pub version: Version,
+    pub file: Option<(u64, u64)>,
+}
+
+impl Sighting {
+    pub const UNKNOWN: Self = Self { version: Version::UNKNOWN, file: None };
+
+    /// `None` if it changes too fast to be read.
+    pub fn of(core: &Core, target: &Target) -> Option<Self> {
+        match wait(core.provider.read(target.canonical(), core.read_limits())) {
+            Ok(read) => {
+                Some(Self { file: read.stamp.map(|stamp| stamp.file), version: core.version(target, read) })
+            }
+            // A physical path names nothing once one of its folders is a link.
+            Err(Fault::Swapped) => Some(Self { version: Version::ABSENT, file: None }),
+            Err(Fault::Changed) => None,
+            Err(Fault::Io(_)) => Some(Self::UNKNOWN),
+        }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.version.state
+    }
+
+    /// The bytes that it holds in memory.
+    pub fn weight(&self) -> u64 {
+        self.version.content.as_ref().map_or(0, |content| content.len() as u64)
+    }
+
+    pub fn let_content_go(&mut self) {
+        skip_evidence(&mut self.version.state);
+        self.version.content = None;
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub target: Target,
+    pub owner: Arc<Owner>,
+    pub began: Time,
+    pub before: Sighting,
+    /// What the run left. It is read as soon as the run is done with the path, so that what others
+    /// write later is not taken for the run's.
+    pub after: Option<Sighting>,
+    /// The calls that may not have had their effect yet.
+    pub callers: Vec<Arc<dyn Caller>>,
+    pub touches: u64,
+    /// Each way in which it was touched, once.
+    pub acts: Vec<Act>,
+    /// It goes on from a receipt, because its file was still being written.
+    pub is_sequel: bool,
+    /// Another writer is known to have come between the two readings.
+    pub is_disturbed: bool,
+}
+
+impl Entry {
+    pub fn new(target: Target, owner: Arc<Owner>, began: Time, before: Sighting) -> Self {
+        let (after, callers, touches, acts, is_sequel, is_disturbed) = Default::default();
+        Self { target, owner, began, before, after, callers, touches, acts, is_sequel, is_disturbed }
+    }
+
+    /// What its receipt and its preimage take of the budgets.
+    pub fn cost(&self) -> Room {
+        let metadata = RECEIPT_BYTES + 2 * self.target.canonical().as_bytes().len() as u64;
+        Room::cost(1, metadata, self.before.state().kept().map_or(0, |file| file.size))
+    }
+
+    pub fn touch(&mut self, act: Act, caller: &Arc<dyn Caller>) {
+        self.callers.push(caller.clone());
+        self.touches += 1;
+        if !self.acts.contains(&act) {
+            self.acts.push(act);
+        }
+    }
+
+    /// Whether the run may still change the path without another call that we would see.
+    pub fn is_busy(&mut self, terrain: &dyn Terrain) -> bool {
+        self.callers.retain(|caller| !caller.is_done());
+        self.after.is_none() && (!self.callers.is_empty() || terrain.may_be_written(self.target.canonical()))
+    }
+
+    pub fn is_unchanged(&self) -> bool {
+        self.after.as_ref().is_some_and(|after| after.state().is_same(self.before.state()))
+    }
+
+    /// Whether the run itself may have put another file, or none, under the name.
+    pub fn may_have_replaced(&self) -> bool {
+        self.acts.iter().any(|act| !matches!(act, Act::Write | Act::Chmod))
+    }
+}
+
+/// What others have recorded, or are about to, of the paths that the run touched.
+pub(super) struct Others<'a> {
+    core: &'a Core,
+    snapshot: &'a Snapshot,
+    history: Arc<History>,
+    run: &'a Owner,
+    /// What the root's open operations mean to leave at each path, and whether a call opened after them.
+    declared: HashMap<CanonicalPath, (State, bool)>,
+}
+
+impl<'a> Others<'a> {
+    pub fn new(core: &'a Core, snapshot: &'a Snapshot, run: &'a Owner) -> Result<Self> {
+        let open = snapshot.view::<Gate>()?.open_in(Some(run.session.root))?;
+        let last_call =
+            open.iter().rfind(|open| matches!(open.work, Work::Call { .. })).map(|open| open.position);
+        let mut declared = HashMap::default();
+        for operation in open.iter().filter(|open| matches!(open.work, Work::Operation(_))) {
+            let is_overtaken = last_call > Some(operation.position);
+            for resource in query::record(snapshot, operation.position)?.event.resources() {
+                declared.insert(resource.target.canonical().clone(), (resource.after.clone(), is_overtaken));
+            }
+        }
+        Ok(Self { core, snapshot, history: snapshot.view()?, run, declared })
+    }
+
+    /// Whether an open operation means to leave exactly `after` at `path`, and so will record it.
+    pub fn intend(&self, path: &CanonicalPath, after: &State) -> bool {
+        self.declared.get(path).is_some_and(|(intended, _)| intended.has_same_content(after))
+    }
+
+    /// Whether an open operation may yet own what is at `path`. A failed edit's lease can stay
+    /// open, so one counts only until a later call begins.
+    pub fn may_claim(&self, path: &CanonicalPath) -> bool {
+        self.declared.get(path).is_some_and(|(_, is_overtaken)| !is_overtaken)
+    }
+
+    /// Takes out of the entry what others' receipts account for.
+    pub fn take_out(&self, entry: &mut Entry, after: &mut Sighting) -> Result<()> {
+        let recalled =
+            |state: &State| Ok::<_, crate::Error>(Sighting { version: self.core.recall(state)?, file: None });
+        match self.span_during(entry)? {
+            // They came after the run was done.
+            Some((first, _)) if first.is_same(after.state()) => {}
+            Some((first, last)) if last.is_same(after.state()) => *after = recalled(&first)?,
+            Some((first, last)) if first.is_same(entry.before.state()) => entry.before = recalled(&last)?,
+            Some(_) => entry.is_disturbed = true,
+            // What the run wrote went with the file that somebody else has replaced.
+            None if !entry.may_have_replaced()
+                && entry.before.file.is_some()
+                && entry.before.file != after.file =>
+            {
+                (entry.is_disturbed, *after) = (true, Sighting::UNKNOWN);
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// The first and the last state of the receipts that the path has got since the entry began.
+    fn span_during(&self, entry: &Entry) -> Result<Option<(State, State)>> {
+        let (since, mut span) = ((self.run.call, Position::MAX), None);
+        for found in self.history.between(entry.target.canonical(), since, Order::Descending)? {
+            let found = found?;
+            if found.time < entry.began
+                || found.confidence == Confidence::Traced && found.root == self.run.session.root
+            {
+                break;
+            } else if found.is_change {
+                let Resource { before, after, .. } = query::receipt(self.snapshot, found.id)?.resource;
+                if found.time == entry.began && after.is_same(entry.before.state()) {
+                    break;
+                } else if after.is_known() {
+                    span = Some((before, span.map_or(after, |(_, last)| last)));
+                }
+            }
+        }
+        Ok(span)
+    }
+}

@@ -1,0 +1,115 @@
+//! Whose a change is, when hooks, tool calls and other processes are at work too.
+
+use super::{Stage, Talk};
+use serde_json::{Value, json};
+
+/// A line of shell that delivers one hook.
+fn hook(stage: &Stage, (agent, event): (&str, &str), (id, tool): (&str, &str), input: &Value) -> String {
+    let payload = json!({
+        "session_id": "s", "cwd": stage.path(""), "hook_event_name": event,
+        "tool_name": tool, "tool_use_id": id, "tool_input": input, "tool_response": {},
+    });
+    format!("printf %s '{payload}' | whodid hook {agent}\n")
+}
+
+/// `work` between the two hooks of a call.
+fn hooked(stage: &Stage, agent: &str, call: (&str, &str), input: Value, work: &str) -> String {
+    let [pre, post] = ["PreToolUse", "PostToolUse"].map(|event| hook(stage, (agent, event), call, &input));
+    format!("{pre}{work}\n{post}")
+}
+
+fn history(stage: &Stage, path: &str) -> Vec<String> {
+    let mut receipts = stage.json(&format!("log {path}"))["receipts"].as_array().unwrap().clone();
+    receipts.sort_by_key(|receipt| receipt["position"].as_u64());
+    let writer = |receipt: &Value| receipt["session"].as_str().unwrap().split(':').next().unwrap().to_owned();
+    receipts
+        .iter()
+        .map(|receipt| format!("{} {}", writer(receipt), receipt["confidence"].as_str().unwrap()))
+        .collect()
+}
+
+#[test]
+fn a_hooked_edit_between_two_shell_edits_gets_one_receipt_in_its_place() {
+    let stage = Stage::new("printf 'one\\ntwo\\nthree\\n' > a");
+    let shell =
+        |id, command: &str| hooked(&stage, "claude", (id, "Bash"), json!({"command": command}), command);
+    let edit = json!({"file_path": stage.path("a"), "old_string": "two", "new_string": "2"});
+    let script = shell("first", "sed -i s/one/1/ a")
+        + &hooked(&stage, "claude", ("edit", "Edit"), edit, "sed -i s/two/2/ a; whodid sessions")
+        + &shell("last", "sed -i s/three/3/ a");
+    stage.run("", &script);
+    assert_eq!(history(&stage, "a"), ["run traced", "claude verified", "run traced"]);
+    assert_eq!(stage.rows(&["added", "conflict"]), ["3 null"]);
+    stage.sh(&format!("whodid undo {}; git diff --exit-code", stage.session()));
+}
+
+#[test]
+fn a_write_goes_to_the_tool_call_that_its_environment_names() {
+    let stage = Stage::new("");
+    let work = "CODEX_TOOL_CALL_ID=call touch named; CODEX_TOOL_CALL_ID=other touch misnamed; touch unnamed";
+    stage.run("", &hooked(&stage, "codex", ("call", "Bash"), json!({"command": "work"}), work));
+    assert_eq!(
+        ["named", "misnamed", "unnamed"].map(|path| history(&stage, path).concat()),
+        ["codex traced", "run traced", "run traced"]
+    );
+}
+
+#[test]
+fn a_failed_edits_open_lease_does_not_swallow_a_later_shells_write() {
+    let stage = Stage::new("echo one > a");
+    let patch = json!({"command": "*** Begin Patch\n*** Update File: a\n@@\n-missing\n+new\n*** End Patch"});
+    let script = hook(&stage, ("codex", "PreToolUse"), ("patch", "apply_patch"), &patch)
+        + &hooked(&stage, "codex", ("call", "Bash"), json!({"command": "sed"}), "sed -i s/one/1/ a");
+    stage.run("", &script);
+    assert!(history(&stage, "a").contains(&"run traced".into()));
+    assert_eq!(stage.changes()["unknown"][1]["seen"], json!([]));
+}
+
+#[test]
+fn an_outsiders_write_to_a_file_that_the_run_is_done_with_is_a_conflict() {
+    let stage = Stage::new("seq 9 | tee after > between");
+    let script =
+        "sed -i s/1/run/ after between; whodid sessions >/dev/null; echo; read; sed -i s/2/run/ between";
+    let mut talk = Talk::start(&mut stage.traced("", script));
+    talk.hear();
+    stage.sh("sed -i s/9/outsider/ after between");
+    assert_eq!(talk.end(), 0);
+    assert_eq!(
+        stage.rows(&["path", "added", "conflict/kind"]),
+        ["after 1 overwritten", "between 2 interleaved"]
+    );
+    assert!(!stage.sh(&format!("whodid diff {}", stage.session())).contains("+outsider"));
+}
+
+#[test]
+fn a_file_is_read_soon_after_the_run_has_closed_it() {
+    let stage = Stage::new("seq 9 | tee after > between");
+    let script = "sed -i s/1/run/ after between; sleep 2; echo; read; sed -i s/2/run/ between";
+    let mut talk = Talk::start(&mut stage.traced("", script));
+    talk.hear();
+    stage.sh("echo outsider | tee -a after between");
+    assert_eq!(talk.end(), 0);
+    assert_eq!(
+        stage.rows(&["path", "added", "conflict/kind"]),
+        ["after 1 overwritten", "between 2 interleaved"]
+    );
+}
+
+#[test]
+fn a_replaced_inode_or_anothers_receipt_shows_a_writer_while_the_run_has_the_file_open() {
+    let stage = Stage::new("echo one | tee replaced > shared");
+    let script = "exec 3>>replaced 4>>shared; echo run >&3; echo run >&4; echo; read; echo end >&4";
+    let mut talk = Talk::start(&mut stage.traced("", script));
+    talk.hear();
+    let edit = json!({"file_path": stage.path("shared"), "old_string": "one", "new_string": "1"});
+    stage.sh(&hooked(
+        &stage,
+        "claude",
+        ("edit", "Edit"),
+        edit,
+        "printf '1\\nrun\\n' > shared; sed -i s/one/1/ replaced",
+    ));
+    assert_eq!(talk.end(), 0);
+    assert_eq!(stage.nets(), ["unknown replaced", "modified shared"]);
+    assert!(!stage.rows(&["conflict/kind"]).contains(&"null".into()));
+}

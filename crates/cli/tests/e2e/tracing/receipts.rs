@@ -1,0 +1,182 @@
+//! Each way of changing a file gives the right receipt, and undo takes it back.
+
+use super::Stage;
+use serde_json::json;
+
+const FILES: &str = r"mkdir -p src/deep old/in; printf 'one\ntwo\n' | tee a b c src/x src/deep/y old/z old/in/w >/dev/null
+    printf 'bin\0ary' > src/blob; ln -s a link";
+
+/// Traces `script`, expects these rows, and undoes it.
+fn check(setup: &str, script: &str, rows: &[&str]) -> Stage {
+    let stage = Stage::new(&format!("{FILES}\n{setup}"));
+    let before = stage.tree();
+    assert_eq!(stage.run("", script)["trace"]["unseen"], 0);
+    assert_eq!(stage.nets(), rows);
+    assert_eq!(stage.rows(&["confidence", "conflict"]), vec!["traced null"; rows.len()]);
+    let changes = stage.changes();
+    assert_eq!((&changes["mode"], &changes["unknown"][0]["seen"]), (&json!("full"), &json!([])));
+    stage.sh(&format!("whodid undo {}; whodid verify", stage.session()));
+    assert_eq!(stage.tree(), before);
+    stage
+}
+
+#[test]
+fn sed_redirects_heredocs_and_copies() {
+    let script = "sed -i s/two/TWO/ a; echo more >> b; cat > c <<END\nnew\nEND\ncp -p a d; cp -r old copy; truncate -s 4 src/x";
+    let rows = [
+        "modified a",
+        "modified b",
+        "modified c",
+        "added copy",
+        "added copy/in",
+        "added copy/in/w",
+        "added copy/z",
+        "added d",
+        "modified src/x",
+    ];
+    check("", script, &rows);
+}
+
+#[test]
+fn python_node_and_a_mapped_file() {
+    let script = r#"python3 -c "
+import mmap, os, time
+with open('a', 'r+b') as file: mapped = mmap.mmap(file.fileno(), 0)
+os.closerange(3, 20); time.sleep(0.2); mapped[:3] = b'ONE'
+folder = os.open('src', os.O_RDONLY)
+os.write(os.open('nameless', os.O_WRONLY | os.O_CREAT, dir_fd=folder), b'x')
+os.link('/proc/self/fd/%d' % os.open('.', os.O_TMPFILE | os.O_WRONLY), 'linked', src_dir_fd=folder)
+os.truncate('c', 1)"
+        node -e "fs.promises.writeFile('b', 'node').then(() => fs.promises.rm('src/x'))""#;
+    check(
+        "",
+        script,
+        &["modified a", "modified b", "modified c", "added linked", "added src/nameless", "deleted src/x"],
+    );
+}
+
+#[test]
+fn a_static_binary() {
+    let build = r#"echo '#include <stdio.h>
+        int main(void) { return fputs("static", fopen("a", "w")) < 0; }' | cc -static -xc -o ../bin/writer -"#;
+    check(build, "writer", &["modified a"]);
+}
+
+#[test]
+fn git_checkout() {
+    let setup = "git add -A; git commit -qm old; git tag old; echo new > a; git rm -q b";
+    check(setup, "git checkout -q old -- .", &["modified a", "added b"]);
+}
+
+#[test]
+fn a_folder_that_moves_twice_and_is_then_edited() {
+    let rows = [
+        "moved lib",
+        "moved lib/blob",
+        "moved lib/deep",
+        "moved lib/deep/y",
+        "moved lib/x",
+        "moved src",
+        "moved src/blob",
+        "moved src/deep",
+        "moved src/deep/y",
+        "moved src/x",
+    ];
+    check("", "mv src mid; mv mid lib; echo more >> lib/x", &rows);
+}
+
+#[test]
+fn moves_over_a_file_out_of_scratch_space_and_into_it() {
+    let script = "mv a b; mv old $TMPDIR; mkdir $TMPDIR/n; echo x > $TMPDIR/n/f; mv $TMPDIR/n .";
+    let rows = [
+        "moved a",
+        "modified b",
+        "added n",
+        "added n/f",
+        "deleted old",
+        "deleted old/in",
+        "deleted old/in/w",
+        "deleted old/z",
+    ];
+    check("echo other > b", script, &rows);
+}
+
+#[test]
+fn removal_modes_and_links() {
+    let script = "rm -r old; chmod 750 b src/blob; chmod 700 src/deep; ln -sfn c link; ln -s nowhere dangling; ln c hard";
+    let rows = [
+        "modified b",
+        "added dangling",
+        "added hard",
+        "modified link",
+        "deleted old",
+        "deleted old/in",
+        "deleted old/in/w",
+        "deleted old/z",
+        "modified src/blob",
+        "modified src/deep",
+    ];
+    check("", script, &rows);
+}
+
+#[test]
+fn writes_through_links_and_proc_self() {
+    let script = "echo x >> link; echo x > dangling; echo x > folder/../up; cd old; echo x > /proc/self/cwd/z; exec 3<../b; echo x >> /dev/fd/3";
+    let rows = ["modified a", "modified b", "modified old/z", "added src/made", "added src/up"];
+    check("ln -s src/made dangling; ln -s src/deep folder", script, &rows);
+}
+
+#[test]
+fn a_write_to_a_hard_link_changes_every_name() {
+    check("ln a $TMPDIR/alias", "echo x >> $TMPDIR/alias", &["modified a"]);
+    let stage = Stage::new("mkdir d; echo one > a; ln a d/twin");
+    stage.run("", "echo two >> a");
+    assert_eq!(stage.rows(&["path", "added"]), ["a 1", "d/twin 1"]);
+}
+
+#[test]
+fn a_bind_mount_in_another_mount_namespace() {
+    let script = "unshare -rm sh -ec 'mount --bind . ../bound; mount -t tmpfs none ../own; echo x > ../own/f; echo x >> ../bound/a'";
+    check("mkdir ../bound ../own", script, &["modified a"]);
+}
+
+#[test]
+fn a_descriptor_that_the_command_inherits() {
+    let stage = Stage::new("echo one > log");
+    stage.sh("whodid run --trace --report ../report.json -- sh -c 'sleep 0.2; echo two >&7' 7>>log");
+    assert_eq!(stage.rows(&["net", "path", "added"]), ["modified log 1"]);
+}
+
+#[test]
+fn what_changes_nothing_or_is_scratch_is_counted_and_not_listed() {
+    let script = ": >> a; touch b; echo x > gone; rm gone; mkdir -p src; ! rmdir src 2>/dev/null
+        echo x > $TMPDIR/f; mkdir out; echo x > out/f; mkdir -p ~/.cache; echo x > ~/.claude.json; echo x >> c";
+    let stage = Stage::new(&format!("{FILES}; echo out/ > .gitignore"));
+    let report = stage.run("", script);
+    let counts =
+        json!({"receipts": 1, "unchanged": 3, "transient": 1, "unlisted": 5, "refused": 0, "unseen": 0});
+    assert_eq!((&report["trace"], stage.nets()), (&counts, vec!["modified c".into()]));
+    assert!(
+        report["not_seen"].as_array().unwrap().contains(&json!({"kind": "ignored_folder", "path": "out"}))
+    );
+    stage.sh(&format!("whodid undo {}; git diff --exit-code", stage.session()));
+}
+
+#[test]
+fn files_outside_the_workspace_are_recorded_and_secrets_are_not_kept() {
+    let stage = Stage::new("echo PASSWORD=canary > .env");
+    stage.run("", "echo alias >> ~/.bashrc; echo more >> .env; mv .env settings");
+    assert_eq!(stage.nets(), ["added ~/.bashrc", "moved .env", "moved settings"]);
+    assert_eq!(stage.rows(&["evidence"]), ["available", "unavailable", "unavailable"]);
+}
+
+#[test]
+fn diff_blame_and_commits_cover_traced_receipts() {
+    let stage = Stage::new(FILES);
+    stage.run("", "sed -i s/two/TWO/ a; git commit -qam traced");
+    let session = stage.session();
+    stage.sh(&format!("whodid diff {session} | git apply -R --check"));
+    assert_eq!(stage.json("blame a")["lines"][1]["session"], session);
+    let commit = &stage.json(&format!("commits {session}"))["commits"][0];
+    assert_eq!(commit["same_content"], json!([{"session": session, "path": "a"}]));
+}

@@ -1,0 +1,212 @@
+//! A traced thread, as seen from outside: its memory, its descriptors and its view of the files.
+
+use super::super::entry::is_missing;
+use super::super::resolve::{View, resolve_in};
+use super::kernel;
+use crate::Leaf;
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxFlags};
+use rustix::io::Errno;
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+use whodid_events::CanonicalPath;
+
+/// The longest path, and the smallest page. A read that stays within one page is all or nothing.
+const PAGE: usize = 4096;
+
+/// Why a call names no file that can be recorded.
+pub enum Miss {
+    /// It will fail, or change nothing that lasts.
+    Harmless,
+    /// What it names can't be told.
+    Unseen,
+}
+
+impl From<io::Error> for Miss {
+    /// What is missing or malformed for us is so for the caller too.
+    fn from(error: io::Error) -> Self {
+        let harmless = [Errno::SRCH, Errno::FAULT, Errno::LOOP, Errno::NAMETOOLONG];
+        let is_harmless = Errno::from_io_error(&error).is_some_and(|errno| harmless.contains(&errno));
+        if is_harmless || is_missing(&error) { Self::Harmless } else { Self::Unseen }
+    }
+}
+
+/// A physical path in our own view, and what is there.
+pub struct Spot {
+    pub path: CanonicalPath,
+    pub found: Option<Metadata>,
+}
+
+/// Device and inode.
+pub type FileId = (u64, u64);
+
+pub fn id(found: &Metadata) -> FileId {
+    (found.dev(), found.ino())
+}
+
+/// What a traced thread's view is compared with.
+pub struct OwnView {
+    root: (u64, u64),
+    pub workspace: CanonicalPath,
+    workspace_id: FileId,
+}
+
+impl OwnView {
+    pub fn new(workspace: &CanonicalPath) -> io::Result<Self> {
+        let workspace_id = id(&fs::metadata(workspace.as_path())?);
+        Ok(Self {
+            root: mount_and_inode(Path::new("/proc/self/root"))?,
+            workspace: workspace.clone(),
+            workspace_id,
+        })
+    }
+}
+
+fn mount_and_inode(path: &Path) -> io::Result<(u64, u64)> {
+    let found = rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID | StatxFlags::INO)?;
+    Ok((found.stx_mnt_id, found.stx_ino))
+}
+
+#[derive(Clone, Copy)]
+pub struct Tracee(pub u32);
+
+impl Tracee {
+    pub fn entry(self, name: impl std::fmt::Display) -> PathBuf {
+        format!("/proc/{}/{name}", self.0).into()
+    }
+
+    pub fn words<const N: usize>(self, address: u64) -> io::Result<[u64; N]> {
+        let mut words = [[0; 8]; N];
+        kernel::read_memory(self.0, address, words.as_flattened_mut())?;
+        Ok(words.map(u64::from_ne_bytes))
+    }
+
+    pub fn name(self, address: u64) -> io::Result<PathBuf> {
+        let (mut name, mut page) = (Vec::new(), [0; PAGE]);
+        while name.len() < PAGE {
+            let at = address.wrapping_add(name.len() as u64);
+            let part = &mut page[at as usize % PAGE..];
+            kernel::read_memory(self.0, at, part)?;
+            let end = part.iter().position(|&byte| byte == 0);
+            name.extend(&part[..end.unwrap_or(part.len())]);
+            if end.is_some() {
+                return Ok(OsString::from_vec(name).into());
+            }
+        }
+        Err(Errno::NAMETOOLONG.into())
+    }
+
+    /// Where `name` leads from the descriptor `folder`. An empty name is the descriptor's own file.
+    pub fn locate(self, own: &OwnView, (folder, name): (i32, &Path), leaf: Leaf) -> Result<Spot, Miss> {
+        let root = self.entry("root");
+        let foreign = (mount_and_inode(&root)? != own.root).then(|| fs::read_link(&root)).transpose()?;
+        let view = TraceeView { tracee: self, root: foreign.map(|named| (root, named)) };
+        let start = match folder {
+            _ if name.is_absolute() => PathBuf::new(),
+            libc::AT_FDCWD => view.held(&self.entry("cwd"))?,
+            folder => view.held(&self.entry(format_args!("fd/{folder}")))?,
+        };
+        let path: PathBuf = start.join(name).components().collect();
+        let spot = match view.root.is_none().then(|| without_links(&path, leaf)).flatten() {
+            Some(spot) => spot,
+            None => {
+                let path = resolve_in(&view, &path, leaf)?.path;
+                Spot { found: view.stat(path.as_path()).ok(), path }
+            }
+        };
+        if view.root.is_none() && spot.path.is_within(&own.workspace) {
+            return Ok(spot);
+        }
+        Ok(Spot { path: view.translate(own, spot.path)?, ..spot })
+    }
+
+    /// The descriptors through which it can write, and that will outlast an `exec`.
+    pub fn writable_descriptors(self) -> io::Result<Vec<i32>> {
+        let is_writable = |number: &i32| {
+            let about = fs::read_to_string(self.entry(format_args!("fdinfo/{number}"))).unwrap_or_default();
+            let flags = about
+                .lines()
+                .find_map(|line| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+            flags.is_some_and(|flags| {
+                flags & libc::O_ACCMODE != libc::O_RDONLY && flags & libc::O_CLOEXEC == 0
+            })
+        };
+        let numbers = fs::read_dir(self.entry("fd"))?
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        Ok(numbers.filter(is_writable).collect())
+    }
+}
+
+/// Most paths have no link on their way, which the kernel confirms in one call.
+fn without_links(path: &Path, leaf: Leaf) -> Option<Spot> {
+    path.components().all(|part| part != Component::ParentDir).then_some(())?;
+    let flags =
+        OFlags::PATH | OFlags::CLOEXEC | if leaf == Leaf::Keep { OFlags::NOFOLLOW } else { OFlags::empty() };
+    let found = match rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(Errno::NOENT) => None,
+        opened => Some(File::from(opened.ok()?).metadata().ok()?),
+    };
+    Some(Spot { path: CanonicalPath::new(path), found })
+}
+
+struct TraceeView {
+    tracee: Tracee,
+    /// The way to its root and our name for that, if it has other mounts or another root than we do.
+    root: Option<(PathBuf, PathBuf)>,
+}
+
+impl TraceeView {
+    fn reach(&self, path: &Path) -> PathBuf {
+        self.root.as_ref().map_or(path.into(), |(root, _)| root.join(path.strip_prefix("/").unwrap_or(path)))
+    }
+
+    /// The path of the file behind one of `/proc`'s links, unless it has none, like a pipe.
+    fn held(&self, link: &Path) -> io::Result<PathBuf> {
+        let path = fs::read_link(link)?;
+        let is_gone =
+            path.as_os_str().as_bytes().ends_with(b" (deleted)") && fs::metadata(link)?.nlink() == 0;
+        if is_gone || path.is_relative() {
+            return Err(Errno::NOENT.into());
+        }
+        let below = self.root.as_ref().and_then(|(_, named)| path.strip_prefix(named).ok());
+        Ok(below.map_or(path.clone(), |below| Path::new("/").join(below)))
+    }
+
+    /// Our own name for a path of this view, going by devices and inodes.
+    fn translate(&self, own: &OwnView, path: CanonicalPath) -> Result<CanonicalPath, Miss> {
+        let mut nearest = None;
+        for folder in path.as_path().ancestors() {
+            let Ok(found) = fs::metadata(self.reach(folder)) else { continue };
+            if id(&found) == own.workspace_id {
+                return Ok(own.workspace.join(path.below(&CanonicalPath::new(folder)).unwrap_or_default()));
+            }
+            nearest.get_or_insert((folder, id(&found)));
+        }
+        let (folder, theirs) = nearest.ok_or(Miss::Harmless)?;
+        if self.root.is_none() || fs::metadata(folder).is_ok_and(|ours| id(&ours) == theirs) {
+            return Ok(path);
+        }
+        // A sandbox's own /tmp, /dev and /proc end with it.
+        let kind = rustix::fs::statfs(self.reach(folder)).map_err(io::Error::from)?.f_type as i64;
+        let is_private = [libc::TMPFS_MAGIC, libc::PROC_SUPER_MAGIC].iter().any(|&magic| kind == magic as _);
+        Err(if is_private && theirs.0 != own.workspace_id.0 { Miss::Harmless } else { Miss::Unseen })
+    }
+}
+
+impl View for TraceeView {
+    fn stat(&self, path: &Path) -> io::Result<Metadata> {
+        // `/proc` is read in our view, where the thread has the number that we know it by.
+        fs::symlink_metadata(if path.starts_with("/proc") { path.into() } else { self.reach(path) })
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        match path.strip_prefix("/proc") {
+            Ok(name) if name == "self" || name == "thread-self" => Ok(self.tracee.entry("")),
+            Ok(_) => self.held(path),
+            Err(_) => fs::read_link(self.reach(path)),
+        }
+    }
+}
