@@ -106,7 +106,7 @@ pub fn disk() {
     let folder = tempdir().unwrap();
     let store = history::log_only(folder.path());
     history::append(&store, records());
-    store.repack(&[], &drop, |_| Ok(())).unwrap();
+    store.repack(&[], &drop, |_| Ok::<_, whodid_store::Error>(())).unwrap();
     let bytes = store.read(|snapshot| snapshot.log_size()).unwrap();
     table::amount("log per receipt after `gc`", bytes as f64 / (EVENTS / 2) as f64, 200.0, "bytes");
 }

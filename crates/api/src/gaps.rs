@@ -45,13 +45,7 @@ impl GapNote {
 impl Session {
     /// Records that something in this session's root may have happened unrecorded.
     pub async fn record_gap(&self, reason: GapReason) -> Result<()> {
-        self.run(move |core, session| {
-            core.write(|transaction| {
-                session.rows(transaction)?;
-                session.append(transaction, core.now(), Gap { reason }).map(drop)
-            })
-        })
-        .await
+        self.run(move |core, session| core.append(session, Gap { reason })).await
     }
 }
 

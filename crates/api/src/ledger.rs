@@ -244,7 +244,7 @@ impl Builder {
         } = self;
         let mut registry = Registry::default();
         routes.into_iter().try_for_each(|route| registry.register(route))?;
-        let mut names = foldhash::HashSet::default();
+        let mut names = foldhash::HashSet::from_iter(ViewSpec::on_demand().iter().map(|spec| spec.name));
         if let Some(twice) = options.views.iter().find(|spec| !names.insert(spec.name)) {
             return Err(Invalid::SameProjector(twice.name).into());
         }
@@ -277,8 +277,11 @@ impl Builder {
             progress,
         };
         core.let_recorder_catch_up();
-        core.take_in_gap_notes()?;
-        Ok(core)
+        match core.take_in_gap_notes() {
+            // `verify` and `rebuild` need the store open. The notes stay, and each query tries them again.
+            Ok(()) | Err(Error::Store(StoreError::Damaged(_) | StoreError::Panicked)) => Ok(core),
+            Err(error) => Err(error),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Letting go: expiry of evidence, deletion of roots, and reclaiming space.
 
 use crate::ledger::Core;
-use crate::{Ledger, Result, Session, SessionId, Upkeep};
+use crate::{Error, Ledger, Result, Session, SessionId, Upkeep};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 use whodid_events::*;
@@ -38,7 +38,7 @@ impl Ledger {
         self.run(|core| {
             core.settle_overdue(None)?;
             core.expire_evidence()?;
-            core.erase(&core.outlived_roots()?)
+            core.erase_outlived()
         })
         .await
     }
@@ -51,7 +51,7 @@ impl Ledger {
         self.run(move |core| {
             core.take_in_gap_notes()?;
             core.read(|snapshot| session.rows(snapshot))?;
-            core.erase(&[session.root])
+            core.erase(&[session.root], |_| Ok(()))
         })
         .await
     }
@@ -89,9 +89,9 @@ impl Core {
         self.purge_baselines(Purge::Stale)?;
         self.store().finish_repack()?;
         // Erasing copies the whole log, which is no work for a hook.
-        let outlived = if self.upkeep == Upkeep::Minimal { Vec::new() } else { self.outlived_roots()? };
-        if !outlived.is_empty() {
-            self.erase(&outlived)?;
+        if self.upkeep != Upkeep::Minimal && !self.read(|snapshot| self.outlived_roots(snapshot))?.is_empty()
+        {
+            self.erase_outlived()?;
         } else if self.store().is_sweep_due()? {
             self.store().sweep()?;
         }
@@ -115,23 +115,38 @@ impl Core {
         })
     }
 
-    fn outlived_roots(&self) -> Result<Vec<RootNo>> {
+    fn outlived_roots(&self, snapshot: &Snapshot) -> Result<Vec<RootNo>> {
         let Some(lifetime) = self.limits().receipt_lifetime else { return Ok(Vec::new()) };
-        self.read(|snapshot| {
-            let (lineage, gate, mut outlived) =
-                (snapshot.view::<Lineage>()?, snapshot.view::<Gate>()?, Vec::new());
-            for row in lineage.roots()? {
-                let (no, root) = row?;
-                if self.now().since(root.active) >= lifetime && gate.open_in(Some(no))?.is_empty() {
-                    outlived.push(no);
-                }
+        let (lineage, gate, mut outlived) =
+            (snapshot.view::<Lineage>()?, snapshot.view::<Gate>()?, Vec::new());
+        for row in lineage.roots()? {
+            let (no, root) = row?;
+            if self.now().since(root.active) >= lifetime && gate.open_in(Some(no))?.is_empty() {
+                outlived.push(no);
             }
-            Ok(outlived)
-        })
+        }
+        Ok(outlived)
     }
 
-    fn erase(&self, roots: &[RootNo]) -> Result<Collected> {
+    /// A root may go back to work while the log is copied. The copy is then made again, with it.
+    fn erase_outlived(&self) -> Result<Collected> {
+        loop {
+            let (roots, mut is_stale) = (self.read(|snapshot| self.outlived_roots(snapshot))?, false);
+            let collected = self.erase(&roots, |snapshot| {
+                let still = foldhash::HashSet::from_iter(self.outlived_roots(snapshot)?);
+                is_stale = !roots.iter().all(|root| still.contains(root));
+                if is_stale { Err(Error::CutShort) } else { Ok(()) }
+            });
+            if !is_stale {
+                return collected;
+            }
+        }
+    }
+
+    /// `confirm` has the last word, while no other writer runs.
+    fn erase(&self, roots: &[RootNo], confirm: impl FnOnce(&Snapshot) -> Result<()>) -> Result<Collected> {
         let repacked = self.store().repack(roots, &*self.progress, |transaction| {
+            confirm(transaction)?;
             for root in roots {
                 let Some(row) = transaction.view::<Lineage>()?.session(root.session())? else { continue };
                 // An agent that was started inside a run has a transcript of its own to come back from.
@@ -146,7 +161,7 @@ impl Core {
                     transaction.append(own, own.session(), self.now(), Forgotten { id })?;
                 }
             }
-            Ok(())
+            Ok::<_, Error>(())
         })?;
         self.purge_baselines(if roots.is_empty() { Purge::Stale } else { Purge::History })?;
         let evidence_removed = self.store().sweep()?;

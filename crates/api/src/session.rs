@@ -315,6 +315,14 @@ impl Core {
         Ok(SessionFacts { id, no, root, folder, root_folder, reach: Vec::new(), at: None })
     }
 
+    /// Appends one event about a session, unless its root has been forgotten.
+    pub fn append(&self, session: &SessionFacts, event: impl Into<Event>) -> Result<()> {
+        self.write(|transaction| {
+            session.rows(transaction)?;
+            session.append(transaction, self.now(), event).map(drop)
+        })
+    }
+
     pub fn set_state(&self, session: &SessionFacts, state: SessionState) -> Result<()> {
         self.write(|transaction| {
             if session.rows(transaction)?.0.state < state {

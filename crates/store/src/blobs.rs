@@ -49,8 +49,8 @@ impl<'a> Blobs<'a> {
 
     /// The content of `file`, unless it is missing or damaged.
     pub fn get(&self, file: &FileState) -> Result<Option<Vec<u8>>> {
-        found(self.0.file(self.path(file.digest), Access::Read))?
-            .map_or(Ok(None), |handle| read(&handle, file))
+        let Some(handle) = found(self.0.file(self.path(file.digest), Access::Read))? else { return Ok(None) };
+        Ok(unpack(&read(&handle, file)?, file))
     }
 
     /// Whether there is a file for `digest`, without reading it.
@@ -93,11 +93,13 @@ impl<'a> Blobs<'a> {
     }
 }
 
-fn read(handle: &Handle, file: &FileState) -> Result<Option<Vec<u8>>> {
-    let size = file.size as usize;
-    let packed = handle.read_start(zstd::zstd_safe::compress_bound(size) as u64)?;
-    let content = (!packed.is_empty()).then(|| zstd::bulk::decompress(&packed, size).ok()).flatten();
-    Ok(content.filter(|content| Digest::of(content) == file.digest))
+fn read(handle: &Handle, file: &FileState) -> Result<Vec<u8>> {
+    Ok(handle.read_start(zstd::zstd_safe::compress_bound(file.size as usize) as u64)?)
+}
+
+fn unpack(packed: &[u8], file: &FileState) -> Option<Vec<u8>> {
+    let content = (!packed.is_empty()).then(|| zstd::bulk::decompress(packed, file.size as usize).ok());
+    content.flatten().filter(|content| Digest::of(content) == file.digest)
 }
 
 impl BlobWriter<'_> {
@@ -112,12 +114,16 @@ impl BlobWriter<'_> {
                 .and_then(|()| layout.file(&path, Access::Create))?,
         };
         handle.lock_range(Included(0), Included(0))?;
-        if read(&handle, file)?.is_none() {
+        let stored = read(&handle, file)?;
+        if unpack(&stored, file).is_none() {
             let packed = zstd::bulk::compress(content, 1)?;
             handle.write(0, &packed)?;
             if handle.len()? > packed.len() as u64 {
                 handle.set_len(packed.len() as u64)?;
             }
+        } else if durability == Durability::Synced {
+            // After a failed sync the kernel may hold these pages as clean. Writing dirties them.
+            handle.write(0, &stored)?;
         }
         handle.unlock_range(Included(0), Included(0))?;
         if durability == Durability::Synced && self.unsynced.len() <= MAX_SYNCS {

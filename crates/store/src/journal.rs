@@ -27,8 +27,8 @@ pub struct Header {
     /// So many bytes of entries are known to be durable. It is written after their sync, and is not
     /// synced itself, so whole entries may lie beyond it. Damage within it is never a torn write.
     pub synced: u64,
-    /// A checkpoint has begun and not ended. Its commit may be hidden from readers until redb
-    /// recovers, so nothing is added to these entries before that is settled.
+    /// A checkpoint or a repack's switch has begun and not ended. The commit may be hidden until redb
+    /// recovers, or this header may not be durable, so nothing is appended before that is settled.
     pub is_moving: bool,
 }
 

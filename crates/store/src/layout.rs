@@ -43,9 +43,13 @@ impl Layout {
         if !found(self.disk.list(&self.folder))?.unwrap_or_default().is_empty() {
             return Err(Error::NotEmpty);
         }
+        let mut is_ours = false;
         self.create(id, || {
+            is_ours = true;
             fill().and_then(|end| Ok(self.disk.sync_filesystem(&self.folder).map(|()| end)?))
-        })
+        })?;
+        // Another process may have made a store there first.
+        if is_ours { Ok(()) } else { Err(Error::NotEmpty) }
     }
 
     pub fn folder(&self) -> &Path {

@@ -114,8 +114,17 @@ impl Store {
         past: Option<(RootNo, Position)>,
         query: impl FnOnce(&Snapshot) -> Result<T, E>,
     ) -> Result<T, E> {
+        let idle = lock(&self.idle).pop();
+        self.read_with(idle, past, query)
+    }
+
+    fn read_with<T, E: From<Error>>(
+        &self,
+        idle: Option<Snapshot>,
+        past: Option<(RootNo, Position)>,
+        query: impl FnOnce(&Snapshot) -> Result<T, E>,
+    ) -> Result<T, E> {
         contain(|| {
-            let idle = lock(&self.idle).pop();
             let mut snapshot = idle.map_or_else(|| Snapshot::open(&self.shared, Access::Read), Ok)?;
             snapshot.refresh()?;
             snapshot.rewind(past);

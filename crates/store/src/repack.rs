@@ -29,12 +29,12 @@ pub struct Repacked {
 impl Store {
     /// Repacks the log without the events of `erase`. Those that `last` appends become durable with
     /// the switch, and only with it.
-    pub fn repack(
+    pub fn repack<E: From<Error>>(
         &self,
         erase: &[RootNo],
         report: &(dyn Fn(Progress) + Sync),
-        last: impl FnOnce(&mut Transaction) -> Result<()>,
-    ) -> Result<Repacked> {
+        last: impl FnOnce(&mut Transaction) -> Result<(), E>,
+    ) -> Result<Repacked, E> {
         let (layout, _only_one) = (&self.shared.layout, self.wait_for(Chore::Repack)?);
         let size =
             |generation| Ok::<_, Error>(layout.file(Layout::log_name(generation), Access::Read)?.len()?);
@@ -45,7 +45,9 @@ impl Store {
             let switched = self.copy_and_switch(old + 1, id, erase, report, last);
             // After a failure too, since the new file may be all that is filling the disk.
             let cleaned = self.clean_up();
-            switched.and(cleaned).and_then(|()| Ok(Repacked { before, after: size(old + 1)? }))
+            switched?;
+            cleaned?;
+            Ok(Repacked { before, after: size(old + 1)? })
         })
     }
 
@@ -55,17 +57,17 @@ impl Store {
         if self.shared.layout.generations()?.len() > 1 { contain(|| self.clean_up()) } else { Ok(()) }
     }
 
-    fn copy_and_switch(
+    fn copy_and_switch<E: From<Error>>(
         &self,
         generation: u64,
         id: u64,
         erase: &[RootNo],
         report: Report,
-        last: impl FnOnce(&mut Transaction) -> Result<()>,
-    ) -> Result<()> {
+        last: impl FnOnce(&mut Transaction) -> Result<(), E>,
+    ) -> Result<(), E> {
         let layout = &self.shared.layout;
         Database::create(layout, generation, id)?;
-        layout.sync()?;
+        layout.sync().map_err(Error::from)?;
         let (mut copy, views) = (Copy::new(layout, generation, erase)?, self.views());
         for _ in 0..MAX_ROUNDS {
             let from = copy.through;
@@ -82,7 +84,9 @@ impl Store {
         copy.build(views, report)?;
         let header = Header::at(generation, copy.through);
         drop(copy);
-        transaction.journal.switch(header)
+        // Others see the header before it is durable, so it says so until it is.
+        transaction.journal.switch(Header { is_moving: true, ..header })?;
+        Ok(transaction.journal.publish(header)?)
     }
 
     /// The old file goes last, so that it stays as the sign of work left to do.

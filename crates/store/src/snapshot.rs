@@ -210,11 +210,14 @@ impl Snapshot {
     fn follow(&mut self, header: Header) -> Result<()> {
         if header.generation != self.tail.header.generation {
             self.views.get_mut().clear();
+            self.past.take();
         }
         let mut read = self.tail.read_on(&self.journal, header)?;
         let (database, mut reading) = self.shared.reading(header.generation)?;
         // A checkpoint that has not started the journal over may have died at any point of its commit.
         if self.journal.is_writable() && (header.is_moving || reading.position > header.base) {
+            // So may a repack, whose old entries are needed until its header is durable.
+            self.journal.switch(header)?;
             database.write(|_| Ok(()))?;
             reading = database.read()?;
         } else if reading.position > header.base {
@@ -286,7 +289,12 @@ impl Snapshot {
         let Building::Stored(report) = &self.shared.options.building else { return Ok(()) };
         if view.folded.0 + MAX_LAG < reading.position.0 {
             let mut builder = [View::new(view.spec, view.spec.table())];
-            build::build(database, &mut builder, reading.position, &**report)?;
+            if let Err(error) = build::build(database, &mut builder, reading.position, &**report) {
+                // A repack may have removed the file. It can still be read, so the view is folded in memory.
+                let is_current =
+                    self.journal.header()?.is_none_or(|now| now.generation == database.generation);
+                return if is_current { Err(error) } else { Ok(()) };
+            }
             // Unless a checkpoint has already taken the stored view beyond this snapshot.
             let later = database.read()?;
             if later.cursor(&view.spec.table())? <= self.end() {

@@ -101,7 +101,8 @@ impl Store {
     pub fn verify(&self, report: &(dyn Fn(Progress) + Sync)) -> Result<Verification> {
         let (_no_repack, mut found) = (self.wait_for(Chore::Repack)?, Verification::default());
         found.check(FindingKind::File, None, |found| {
-            self.read(|snapshot| {
+            // An idle reader would answer from its memory of the journal.
+            self.read_with(None, None, |snapshot| {
                 let generation = snapshot.tail.header.generation;
                 found.check(FindingKind::File, None, |_| {
                     Database::check_pages(&self.shared.layout, generation)

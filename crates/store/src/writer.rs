@@ -172,11 +172,8 @@ impl Transaction {
         let rows = NewRows::pack(&self.tail.links, Packing::Plain)?;
         let mut views = Vec::new();
         for &spec in &self.shared.options.views {
-            // A view that is far behind, or damaged, must not stop the log. It is left to a reader.
-            match self
-                .is_near(spec)
-                .and_then(|near| near.then(|| self.with_view(spec, View::changes)).transpose())
-            {
+            // A view that is far behind, is damaged or panics must not stop the log. It is left to a reader.
+            match contain(|| self.is_near(spec)?.then(|| self.with_view(spec, View::changes)).transpose()) {
                 Ok(changes) => views.extend(changes),
                 Err(error) => tracing::warn!(view = spec.name, %error, "a view was left behind"),
             }

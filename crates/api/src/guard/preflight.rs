@@ -63,7 +63,7 @@ impl Core {
         }
         let Some((reason, dirty)) = refusal else {
             let open = Validation::new(session.id.clone(), Reason::NotValidated).event(call, 0);
-            self.write(|transaction| session.append(transaction, self.now(), open))?;
+            self.append(session, open)?;
             return Ok(Ok(watched));
         };
         let dirty = dirty.iter().map(|path| SeenPath(self.logical(session, path.as_path()))).collect();

@@ -65,7 +65,7 @@ impl Core {
             CallClosed { call, outcome: ending.outcome, announced: Vec::new() },
             vec![audit.into(), judged.clone().into()],
         )? {
-            self.write(|transaction| session.append(transaction, self.now(), judged))?;
+            self.append(session, judged)?;
         }
         Ok(validation)
     }

@@ -1,7 +1,8 @@
 //! Rebuilding, a host's projector, verifying, backing up and salvaging.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::{fs, path::Path, path::PathBuf, sync::Arc};
+use std::sync::{Arc, Barrier, Once};
+use std::{fs, path::Path, path::PathBuf};
 use whodid::projector::events::Record;
 use whodid::projector::{self, Overlay, Projector, Table};
 use whodid::*;
@@ -37,6 +38,22 @@ async fn write(world: &World, session: &Session, numbers: std::ops::Range<u32>) 
     }
 }
 
+/// Puts 5,001 events in redb, which leaves a new view far behind.
+async fn store_a_long_log(world: &World) {
+    let session = world.start("session").await;
+    for _ in 0..5 {
+        let gaps = (0..1000)
+            .map(|_| session.clone())
+            .map(|session| async move { session.record_gap(GapReason::Paused).await });
+        tokio::task::JoinSet::from_iter(gaps).join_all().await.into_iter().for_each(Result::unwrap);
+    }
+    world.ledger.gc().await.unwrap();
+}
+
+fn replace_in(file: &Path, old: &str, new: &str) {
+    fs::write(file, bstr::ByteSlice::replace(&*fs::read(file).unwrap(), old, new)).unwrap();
+}
+
 fn findings(found: Verification) -> Vec<(FindingKind, Option<&'static str>)> {
     assert_eq!(found.intact, found.findings.is_empty());
     found.findings.iter().map(|finding| (finding.kind, finding.view)).collect()
@@ -67,14 +84,7 @@ async fn verify_finds_a_view_that_differs_from_replay_and_rebuild_mends_it_besid
 #[tokio::test]
 async fn a_new_version_is_built_when_first_read_alone_and_never_by_a_hook() {
     let world = World::with(|builder, _| builder.projector::<Count<1, 1>>()).await;
-    let session = world.start("session").await;
-    for _ in 0..5 {
-        let gaps = (0..1000)
-            .map(|_| session.clone())
-            .map(|session| async move { session.record_gap(GapReason::Paused).await });
-        tokio::task::JoinSet::from_iter(gaps).join_all().await.into_iter().for_each(Result::unwrap);
-    }
-    world.ledger.gc().await.unwrap();
+    store_a_long_log(&world).await;
     let mut reports = Vec::new();
     for upkeep in [Upkeep::Minimal, Upkeep::Manual, Upkeep::Manual] {
         let (built, other) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(false)));
@@ -88,6 +98,85 @@ async fn a_new_version_is_built_when_first_read_alone_and_never_by_a_hook() {
     }
     assert_eq!(reports, [(0, false), (5001, false), (0, false)]);
     assert_eq!(count::<1, 1>(&world.ledger).await, 5001);
+}
+
+/// Panics, or else waits twice at `MEETING` when it first folds.
+#[derive(Default, Clone)]
+struct Awkward<const PANICS: bool>;
+
+static MEETING: Barrier = Barrier::new(2);
+
+impl<const PANICS: bool> Projector for Awkward<PANICS> {
+    const NAME: &'static str = "awkward";
+    const VERSION: u32 = 1;
+
+    fn tables(&mut self) -> Vec<&mut dyn Overlay> {
+        Vec::new()
+    }
+
+    fn fold(&mut self, _: &Record) -> projector::Result<()> {
+        static FIRST: Once = Once::new();
+        assert!(!PANICS, "a host's bug");
+        FIRST.call_once(|| (0..2).for_each(|_| _ = MEETING.wait()));
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_projector_that_panics_does_not_stop_the_log() {
+    let world = World::with(|builder, _| builder.projector::<Awkward<true>>()).await;
+    // Its events do not fit in the journal, so they need a checkpoint.
+    let change = too_large_for_the_journal(&world);
+    world.prepare(&world.start("session").await, change).await.abort().await.unwrap();
+    let read = world.ledger.view(|_: &Awkward<true>| Ok(())).await;
+    assert!(matches!(read, Err(Error::Store(StoreError::Panicked))));
+}
+
+#[tokio::test]
+async fn a_read_that_builds_a_view_outlives_a_gc() {
+    let world = World::new().await;
+    store_a_long_log(&world).await;
+    let reader = world.builder().open().await.unwrap();
+    let meet = || tokio::task::spawn_blocking(|| MEETING.wait());
+    let collect = async {
+        meet().await.unwrap();
+        let collected = world.ledger.gc().await;
+        meet().await.unwrap();
+        collected
+    };
+    let (read, collected) = tokio::join!(reader.view(|_: &Awkward<false>| Ok(())), collect);
+    read.and(collected).unwrap();
+}
+
+#[tokio::test]
+async fn verify_reads_the_journal_again_although_the_ledger_has_it_in_memory() {
+    let world = World::new().await;
+    world.changes(&world.start("the-session").await).await;
+    replace_in(&world.store().join("journal"), "the-session", "the-sessiom");
+    assert_eq!(findings(world.ledger.verify().await.unwrap()), [(FindingKind::File, None)]);
+}
+
+#[tokio::test]
+async fn a_damaged_view_can_be_rebuilt_while_a_gap_note_waits_for_it() {
+    // A compressed row of the log does not hold this id as it is, so only views are damaged.
+    let (world, id) = (World::new().await, "s".repeat(60));
+    world.start(&id).await;
+    world.ledger.gc().await.unwrap();
+    replace_in(&world.store().join("log-2.redb"), &id, &"t".repeat(60));
+    let note =
+        GapNote { reason: GapReason::StoreUnavailable, session: Some(id.as_str().into()), folder: None };
+    note.leave(&world.store()).unwrap();
+
+    let ledger = world.builder().open().await.unwrap();
+    assert!(matches!(ledger.sessions(None, Page::first()).await, Err(Error::Store(StoreError::Damaged(_)))));
+    ledger.rebuild(None).await.unwrap();
+    assert_eq!(world.changes(&ledger.session(id.as_str()).await.unwrap()).await.coverage.gaps, 1);
+}
+
+fn too_large_for_the_journal(world: &World) -> Change {
+    let deep = PathBuf::from_iter(std::iter::repeat_n("x".repeat(250), 14));
+    fs::create_dir_all(world.path(&deep)).unwrap();
+    (0..320).fold(Change::new(), |change, number| change.declare(deep.join(number.to_string()), Verb::Write))
 }
 
 fn evidence(world: &World, content: &str) -> PathBuf {
@@ -144,22 +233,15 @@ async fn a_backup_of_a_store_in_use_is_whole_as_of_one_position() {
 async fn salvage_of_an_intact_store_loses_nothing_and_a_lost_start_gets_a_stand_in() {
     let world = World::new().await;
     let session = world.start("the-session").await;
-    let mut huge = Change::new();
-    let deep = PathBuf::from_iter(std::iter::repeat_n("x".repeat(250), 14));
-    fs::create_dir_all(world.path(&deep)).unwrap();
-    for number in 0..320 {
-        huge = huge.declare(deep.join(number.to_string()), Verb::Write);
-    }
+    let huge = too_large_for_the_journal(&world);
     world.apply(&session, Change::new().write("file", "text\n")).await;
     // Its events pass the journal by.
     world.prepare(&session, huge).await.abort().await.unwrap();
     let whole = world.builder().salvage(world.top().join("whole")).await.unwrap();
     assert_eq!(whole, Salvaged { events: 5, ..Salvaged::default() });
 
-    let log = world.store().join("log-1.redb");
     fs::write(world.store().join("journal"), "").unwrap();
-    fs::write(&log, bstr::ByteSlice::replace(&*fs::read(&log).unwrap(), "the-session", "the-sessiom"))
-        .unwrap();
+    replace_in(&world.store().join("log-1.redb"), "the-session", "the-sessiom");
     let damaged = World::tree_of(&world.store());
     let rest = world.builder().salvage(world.top().join("rest")).await.unwrap();
     assert_eq!(rest, Salvaged { events: 4, lost: 1, end_unknown: true, gaps: 1, renamed: 1 });

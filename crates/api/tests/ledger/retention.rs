@@ -67,8 +67,13 @@ async fn a_forgotten_root_leaves_only_a_tombstone() {
     world.apply(&kept, Change::new().write("shared", "kept")).await;
     let open = world.prepare(&gone, Change::new().write("late", "late")).await;
     let before = world.changes(&kept).await.files;
+    let past = world.builder().open().await.unwrap().session("gone").await.unwrap();
+    let past = past.at(world.ledger.position().await.unwrap());
+    world.changes(&past).await;
 
     assert_eq!(world.ledger.forget(&child).await.unwrap().evidence_removed, 2);
+    assert!(matches!(past.files_changed(Page::first()).await, Err(Error::UnknownSession(_))));
+    assert!(matches!(gone.record_gap(GapReason::Paused).await, Err(Error::UnknownSession(_))));
     assert_eq!(world.changes(&kept).await.files, before);
     assert!(matches!(open.commit(Report::done()).await, Err(Error::UnknownSession(_))));
     assert!(matches!(
@@ -91,4 +96,24 @@ async fn roots_past_a_set_lifetime_are_erased() {
     world.ledger.upkeep().await.unwrap();
     let listed = world.ledger.sessions(None, Page::first()).await.unwrap().sessions;
     assert_eq!(Vec::from_iter(listed.into_iter().map(|session| session.id)), ["young"]);
+}
+
+#[tokio::test]
+async fn a_root_that_goes_back_to_work_while_it_is_being_erased_stays() {
+    let world = World::new().await;
+    let (_, back) = (world.start("old").await, world.start("back").await);
+    world.clock.advance(DAY);
+    let (runtime, once) = (tokio::runtime::Handle::current(), std::sync::Once::new());
+    let work = move |_| {
+        once.call_once(|| {
+            let change = Change::new().write("file", "text");
+            let context =
+                runtime.block_on(back.authorize(Route::AGENT_WRITE, &Panel::from("window"), &change));
+            runtime.block_on(back.ledger().apply(&context.unwrap(), change)).unwrap();
+        });
+    };
+    let limits = Limits { receipt_lifetime: Some(DAY), ..Limits::default() };
+    world.builder().limits(limits).progress(work).open().await.unwrap().gc().await.unwrap();
+    assert!(world.ledger.forgotten("old").await.unwrap().is_some());
+    assert_eq!(world.changes(&world.ledger.session("back").await.unwrap()).await.files.len(), 1);
 }

@@ -1,5 +1,7 @@
 //! Short runs of what `survive` does at length.
 
+mod retries;
+
 use std::process::Command;
 use whodid_testkit::Simulation;
 
