@@ -107,15 +107,16 @@ impl Core {
         self.read(|snapshot| {
             session.rows(snapshot)?;
             let (names, mut steps, mut rows) = (Names::new(snapshot)?, Vec::new(), 0);
-            let through = filter.to.unwrap_or(Position::MAX);
+            let through = filter.to.into_iter().chain(session.at).min().unwrap_or(Position::MAX);
             snapshot.each(
                 Selection { after: views.folded, through, root: Some(session.root) },
                 |record| {
                     let is_shown = record.position > shown
                         && (kinds.is_empty() || kinds.contains(&record.event.name()))
                         && names.concerns(record, session)?;
-                    let touched = if is_shown { views.touched(session.no, record)? } else { Vec::new() };
-                    let mut files =
+                    let has_files = is_shown && !names.is_collapsed(record.session)?;
+                    let touched = if has_files { views.touched(session.no, record)? } else { Vec::new() };
+                    let files =
                         Vec::from_iter(touched.into_iter().filter(|target| is_wanted(target.canonical())));
                     if !is_shown || files.is_empty() && !paths.is_empty() {
                         return views.fold(record).map(ControlFlow::Continue);
@@ -125,9 +126,6 @@ impl Core {
                     event.receipts.retain(|_| {
                         resources.next().is_some_and(|found| is_wanted(found.target.canonical()))
                     });
-                    if names.is_collapsed(record.session)? {
-                        files.clear();
-                    }
                     rows += files.len().max(1) as u64;
                     steps.push(Step { event, changes: views.step(session.no, record, &files)? });
                     Ok::<_, Error>(if rows < self.limits().max_page_rows {

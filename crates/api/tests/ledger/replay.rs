@@ -111,4 +111,9 @@ async fn looking_back_shows_nothing_that_archiving_has_hidden() {
     assert_eq!(shown().await, (4, 1));
     child.archive().await.unwrap();
     assert_eq!(shown().await, (0, 0));
+    assert_eq!(
+        steps(&root, ReplayFilter { paths: vec!["file".into()], ..ReplayFilter::default() }).await,
+        []
+    );
+    assert_eq!(steps(&root.at(Position(2)), ReplayFilter::default()).await.len(), 2);
 }
