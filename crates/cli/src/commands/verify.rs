@@ -1,12 +1,12 @@
 //! `whodid verify`: checks the store, or saves what is left of it.
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output::{self, BAD, DIM, Format, GOOD, UNSURE, counted, paint};
 use crate::user;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use whodid::{Error, Escaped, Finding, FindingKind, Salvaged, Verification};
+use whodid::{Error, Escaped, Finding, FindingKind, Places, Salvaged, Verification};
 
 /// Check the store's log, views and evidence
 #[derive(clap::Args)]
@@ -21,6 +21,10 @@ pub struct Verify {
 
 impl Verify {
     pub async fn run(self) -> Result {
+        // Opening would make an empty store, and find it intact.
+        if !Places::of_user()?.store.exists() {
+            return Err(Failure::new("there is no store to check", "set WHODID_HOME to the store's folder"));
+        }
         let builder = user::builder()?.progress(output::progress());
         if let Some(folder) = &self.salvage {
             let salvaged = builder.salvage(folder).await?;

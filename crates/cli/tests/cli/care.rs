@@ -34,6 +34,8 @@ async fn a_damaged_store_is_found_and_salvaged() {
     assert_eq!(json(&world, &["backup", "../copy", "--json"])["position"], 8);
     assert_eq!(json(&world, &["rebuild", "net", "--json"])["views"][0], "net");
     assert_eq!(json(&world, &["verify", "--json"])["intact"], true);
+    let mistyped = screen(whodid(&world).env("WHODID_HOME", world.top().join("cpoy")).arg("verify"));
+    assert!(mistyped.contains("there is no store to check"), "{mistyped}");
 
     let journal = world.store().join("journal");
     let mut bytes = std::fs::read(&journal).unwrap();
