@@ -74,6 +74,11 @@ impl WriteScope {
         self.scratch.iter().any(|(pattern, spared)| pattern.covers(path) && !spares(spared))
     }
 
+    /// Whether `folder` has to exist for some scratch space to.
+    pub fn leads_to_scratch(&self, folder: &CanonicalPath) -> bool {
+        self.scratch.iter().any(|(pattern, _)| pattern.base.is_within(folder))
+    }
+
     /// Whether `folder` itself may hold something that is in the scope.
     pub fn adjoins(&self, folder: &CanonicalPath) -> bool {
         self.allowed.iter().any(|Pattern { base, glob }| {

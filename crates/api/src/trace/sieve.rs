@@ -43,11 +43,13 @@ impl Sieve {
     }
 
     /// Counts the touch if it is not listed.
-    pub fn lists(&self, Touch { path, is_folder, .. }: &Touch) -> bool {
+    pub fn lists(&self, Touch { path, act, is_folder, .. }: &Touch) -> bool {
         if path.is_within(&self.own_storage) {
             return false;
         }
-        if !self.scope.is_scratch(path) || self.scope.contains(path) {
+        let is_scratch = self.scope.is_scratch(path)
+            || *act == Act::Create && *is_folder && self.scope.leads_to_scratch(path);
+        if !is_scratch || self.scope.contains(path) {
             match self.terrain.ground(path, *is_folder) {
                 Ground::Plain => return true,
                 Ground::Kernel => return false,
