@@ -64,8 +64,12 @@ fn a_power_cut_in_the_append_after_a_killed_gc_loses_nothing() {
     for first in machine.syncs(&start, gc) {
         let disk = start.fork();
         let _ = machine.run(&disk, Faults::at(first, Failure::Kill, 0), gc);
-        let second = machine.syncs(&disk, append)[0];
-        machine.run(&disk, Faults::at(second, Failure::Kill, 0), append).unwrap_err();
+        // The append's own sync is the last that can fail it. Those after it close the store.
+        let killed = machine.syncs(&disk, append).into_iter().rev().find_map(|second| {
+            let disk = disk.fork();
+            machine.run(&disk, Faults::at(second, Failure::Kill, 0), append).is_err().then_some(disk)
+        });
+        let disk = killed.unwrap();
         for seed in 0..12 {
             let disk = disk.after_power_cut(Loss::Tear, &mut Rng::with_seed(seed));
             let end = machine.run(&disk, Arc::default(), async |session| session.ledger().position().await);
