@@ -103,6 +103,11 @@ impl Ledger {
         &self.core.registry
     }
 
+    /// Whether the provider can change files safely. If not, every `apply` is denied.
+    pub fn writes_safely(&self) -> bool {
+        self.core.provider.writes_safely()
+    }
+
     /// The current time, by the ledger's clock.
     pub fn now(&self) -> Time {
         self.core.now()

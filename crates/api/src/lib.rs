@@ -74,6 +74,9 @@ pub use subscription::Subscription;
 pub use trace::{Recording, TraceCounts, Tracing};
 pub use undo::{Extent, NotCovered, Obstacle, Refusal, Uncovered, Undo, UndoRequest, UndoStatus};
 pub use whodid_events::exposure::{Boundary, Expose};
+#[cfg(feature = "shapes")]
+pub use whodid_events::shape;
+pub use whodid_events::shaped;
 pub use whodid_events::{
     Confidence, ConflictKind, DenialKind, Edge, Escaped, Evidence, GapReason, Hunk, Key, Kind, Lines,
     LogicalPath, Mode, Name, Net, Origin, Outcome, Panel, PatchText, Position, ReceiptId, Registry,

@@ -56,6 +56,7 @@ impl FromIterator<Label> for Labels {
 
 impl Expose for Labels {
     const FIELD: Field = Field::Fact;
+    whodid_events::shaped!(Any);
 
     fn expose<S: Serializer>(&self, _: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(&self.0)

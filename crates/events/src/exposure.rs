@@ -108,6 +108,11 @@ pub trait Expose {
     /// The class that decides whether a field of this type is left out.
     const FIELD: Field;
 
+    /// What [`expose`](Self::expose) writes. A type that writes anything but a string says so with
+    /// [`shaped!`](crate::shaped).
+    #[cfg(feature = "shapes")]
+    const SHAPE: crate::shape::Shape = crate::shape::Shape::Text;
+
     /// Writes as much of the value as `boundary` allows.
     fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error>;
 
@@ -140,6 +145,7 @@ impl<T: Expose + ?Sized> Serialize for At<'_, T> {
 
 impl<T: Expose> Expose for Option<T> {
     const FIELD: Field = T::FIELD;
+    crate::shaped!(Maybe(&T::SHAPE));
 
     fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
         self.as_ref().map(|value| value.at(boundary)).serialize(serializer)
@@ -152,6 +158,7 @@ pub struct Omitted<T>(pub Option<T>);
 
 impl<T: Expose> Expose for Omitted<T> {
     const FIELD: Field = T::FIELD;
+    crate::shaped!(Omitted(&T::SHAPE));
 
     fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
         self.0.expose(boundary, serializer)
@@ -164,18 +171,37 @@ impl<T: Expose> Expose for Omitted<T> {
 
 impl<T: Expose> Expose for Vec<T> {
     const FIELD: Field = T::FIELD;
+    crate::shaped!(List(&T::SHAPE));
 
     fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.iter().map(|value| value.at(boundary)))
     }
 }
 
-/// Enters types in the matrix as [`Field::Fact`], shown by their own `Serialize`.
+/// Gives an [`Expose`] impl its shape. Without the `shapes` feature it is nothing.
+#[cfg(feature = "shapes")]
+#[macro_export]
+macro_rules! shaped {
+    ($($shape:tt)+) => {
+        const SHAPE: $crate::shape::Shape = $crate::shape::Shape::$($shape)+;
+    };
+}
+
+/// Gives an [`Expose`] impl its shape. Without the `shapes` feature it is nothing.
+#[cfg(not(feature = "shapes"))]
+#[macro_export]
+macro_rules! shaped {
+    ($($shape:tt)+) => {};
+}
+
+/// Enters types in the matrix as [`Field::Fact`], shown by their own `Serialize`. One that is not
+/// shown as a string is followed by its shape, as in `bool => (Flag)`.
 #[macro_export]
 macro_rules! plain_facts {
-    ($($name:ty),+) => {$(
+    ($($name:ty $(=> ($($shape:tt)+))?),+) => {$(
         impl $crate::exposure::Expose for $name {
             const FIELD: $crate::exposure::Field = $crate::exposure::Field::Fact;
+            $($crate::shaped!($($shape)+);)?
 
             fn expose<S: $crate::serde::Serializer>(
                 &self,
@@ -189,7 +215,7 @@ macro_rules! plain_facts {
 }
 
 // A `&'static str` is the program's own wording, never a user's text.
-plain_facts!(bool, i32, u32, u64, &'static str);
+plain_facts!(bool => (Flag), i32 => (Integer), u32 => (Count), u64 => (Count), &'static str);
 
 /// Declares a display type, whose serializer follows the exposure matrix.
 ///
@@ -204,17 +230,27 @@ plain_facts!(bool, i32, u32, u64, &'static str);
 /// ```
 #[macro_export]
 macro_rules! exposed {
-    ($($(#[$meta:meta])* $vis:vis struct $name:ident {
-        $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)+
+    ($($(#[$($meta:tt)+])* $vis:vis struct $name:ident {
+        $($(#[$($field_meta:tt)+])* pub $field:ident: $type:ty,)+
     })+) => {$(
-        $(#[$meta])*
+        $(#[$($meta)+])*
         #[derive(Debug, Clone, PartialEq)]
         $vis struct $name {
-            $($(#[$field_meta])* pub $field: $type,)+
+            $($(#[$($field_meta)+])* pub $field: $type,)+
         }
 
         impl $crate::exposure::Expose for $name {
             const FIELD: $crate::exposure::Field = $crate::exposure::Field::Fact;
+            $crate::shaped!(Record($crate::shape::Named {
+                name: stringify!($name),
+                about: concat!($($crate::doc_text!($($meta)+)),*),
+                parts: &[$($crate::shape::Member {
+                    name: stringify!($field),
+                    about: concat!($($crate::doc_text!($($field_meta)+)),*),
+                    field: <$type as $crate::exposure::Expose>::FIELD,
+                    shape: <$type as $crate::exposure::Expose>::SHAPE,
+                }),+],
+            }));
 
             fn expose<S: $crate::serde::Serializer>(
                 &self,

@@ -137,7 +137,7 @@ text_ids! {
     Panel,
 }
 
-crate::plain_facts!(Position, Key);
+crate::plain_facts!(Position => (Count), Key);
 
 impl SessionId {
     /// A stable stand-in that does not reveal the id.

@@ -13,6 +13,8 @@ mod path;
 mod receipt;
 mod route;
 pub mod secret;
+#[cfg(feature = "shapes")]
+pub mod shape;
 mod state;
 mod text;
 mod time;

@@ -5,10 +5,10 @@
 /// The log stores a variant by its index, so a new word goes last.
 #[macro_export]
 macro_rules! words {
-    ($(#[$meta:meta])* $vis:vis enum $name:ident {
+    ($(#[$($meta:tt)+])* $vis:vis enum $name:ident {
         $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+
     }) => {
-        $(#[$meta])*
+        $(#[$($meta)+])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(::serde::Serialize, ::serde::Deserialize)]
         $vis enum $name {
@@ -33,6 +33,10 @@ macro_rules! words {
             }
         }
 
-        $crate::plain_facts!($name);
+        $crate::plain_facts!($name => (Words($crate::shape::Named {
+            name: stringify!($name),
+            about: concat!($($crate::doc_text!($($meta)+)),*),
+            parts: &[$($word),+],
+        })));
     };
 }

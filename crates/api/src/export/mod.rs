@@ -48,6 +48,7 @@ pub struct StampedEvent(Provenance, EventView);
 
 impl Expose for StampedEvent {
     const FIELD: whodid_events::exposure::Field = EventView::FIELD;
+    whodid_events::shaped!(Any);
 
     fn expose<S: Serializer>(&self, boundary: Boundary, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]

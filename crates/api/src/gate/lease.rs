@@ -162,6 +162,18 @@ impl Session {
         })
     }
 
+    /// The result of the operation that was begun with `key` in this session's root, if it has ended.
+    pub async fn result(&self, key: impl Into<Key>) -> Result<Option<Operation>> {
+        let key = key.into();
+        self.run(move |core, session| {
+            core.read(|snapshot| {
+                let used = snapshot.view::<Gate>()?.key(session.root, &key)?.filter(|_| key.is_valid());
+                used.map_or(Ok(None), |used| crate::query::result_of(snapshot, session, used.operation))
+            })
+        })
+        .await
+    }
+
     /// Like [`resume`](Self::resume), for a caller that knows only how the key begins. It finds the
     /// latest such work that is open. Work that had ended before the caller's own did, at `ended`,
     /// is not the caller's.

@@ -66,6 +66,20 @@ impl Session {
     pub async fn diff(&self, request: DiffRequest) -> Result<Diff> {
         self.run(move |core, session| core.query(session, |scope| scope.diff(&request))).await
     }
+
+    /// The patch behind one row of [`files_changed`](Self::files_changed). It reads no other row.
+    pub async fn diff_of(&self, path: &LogicalPath) -> Result<Diff> {
+        let path = path.clone();
+        self.run(move |core, session| {
+            core.query(session, |scope| {
+                let rows =
+                    scope.resources_named(&path)?.into_iter().find_map(|at| scope.net_row(&at).transpose());
+                let request = DiffRequest { paths: vec![path.as_path().into()], ..DiffRequest::default() };
+                scope.patches(Vec::from_iter(rows.transpose()?), &request)
+            })
+        })
+        .await
+    }
 }
 
 impl Scope<'_> {
@@ -82,10 +96,14 @@ impl Scope<'_> {
             let from = row.change.as_ref().and_then(|change| change.from.as_deref());
             (row.change.is_some() || row.open > 0) && (is_asked(&row.target) || from.is_some_and(is_asked))
         })?;
+        Ok(Diff { next, ..self.patches(rows, request)? })
+    }
+
+    fn patches(&self, rows: Vec<NetRow>, request: &DiffRequest) -> Result<Diff> {
         let (mut files, mut left_out) = (Vec::new(), Vec::new());
         for row in rows {
             let (path, own) = (row.target.logical(), self.own_edits(&row)?);
-            let patch = self.patch(&row, &own, !asked.is_empty())?;
+            let patch = self.patch(&row, &own, !request.paths.is_empty())?;
             let reason = match patch {
                 Err(reason) => Some(reason),
                 _ if row.open > 0 && row.kind != Kind::Directory => Some(Outcome::Pending.as_str()),
@@ -107,7 +125,7 @@ impl Scope<'_> {
             files,
             left_out,
             coverage: self.coverage()?,
-            next,
+            next: None,
         })
     }
 

@@ -100,6 +100,30 @@ impl IntoIterator for FilesChanged {
     }
 }
 
+/// Which rows of Files Changed to return. The default picks all.
+#[derive(Debug, Clone, Default)]
+pub struct FileFilter {
+    /// Only those whose path holds this text, in any case.
+    pub text: Option<String>,
+    /// Only those with a receipt of this origin.
+    pub origin: Option<Origin>,
+    /// Only those in this net state.
+    pub net: Option<Net>,
+}
+
+impl FileFilter {
+    fn picker(&self) -> impl Fn(&NetRow) -> bool {
+        let text = self.text.as_deref().map(str::to_lowercase);
+        move |row| {
+            self.origin.is_none_or(|origin| row.origins.contains(&origin))
+                && self.net.is_none_or(|net| row.net() == net)
+                && text.as_ref().is_none_or(|text| {
+                    String::from_utf8_lossy(row.target.logical().as_bytes()).to_lowercase().contains(text)
+                })
+        }
+    }
+}
+
 /// What only the host may know of a row, such as why its content was withheld.
 #[derive(Debug, Clone)]
 pub struct HostRow {
@@ -111,9 +135,15 @@ pub struct HostRow {
 
 impl Session {
     /// What this session and its descendants changed. The rows returned are compared with the disk.
-    #[tracing::instrument(level = "debug", skip_all, fields(session = self.facts.no.0))]
     pub async fn files_changed(&self, page: Page) -> Result<FilesChanged> {
-        self.run(move |core, session| core.query(session, |scope| scope.files_changed(page))).await
+        self.files_matching(FileFilter::default(), page).await
+    }
+
+    /// Like [`files_changed`](Self::files_changed), with only the rows that `filter` picks. The
+    /// coverage and the unknown calls are still those of the whole lineage.
+    #[tracing::instrument(name = "files_changed", level = "debug", skip_all, fields(session = self.facts.no.0))]
+    pub async fn files_matching(&self, filter: FileFilter, page: Page) -> Result<FilesChanged> {
+        self.run(move |core, session| core.query(session, |scope| scope.files_changed(&filter, page))).await
     }
 
     /// The host-only facts of the row for `path`, if there is one.
@@ -129,8 +159,8 @@ impl Session {
 }
 
 impl Scope<'_> {
-    fn files_changed(&self, page: Page) -> Result<FilesChanged> {
-        let (rows, next) = self.net_rows(page, |_| true)?;
+    fn files_changed(&self, filter: &FileFilter, page: Page) -> Result<FilesChanged> {
+        let (rows, next) = self.net_rows(page, filter.picker())?;
         let (conflicts, notices) = self.conflicts(&rows)?;
         let files = rows.into_iter().zip(conflicts).map(|(row, conflict)| self.file_row(row, conflict));
         let unknown = page.after.is_none().then(|| self.unknown_calls(page)).transpose()?;

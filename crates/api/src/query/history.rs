@@ -129,7 +129,7 @@ impl Session {
 
 impl super::Scope<'_> {
     /// The resources that a row's name stands for, also if the name now leads elsewhere.
-    fn resources_named(&self, name: &LogicalPath) -> Result<Vec<CanonicalPath>> {
+    pub fn resources_named(&self, name: &LogicalPath) -> Result<Vec<CanonicalPath>> {
         let (now, is_named) = (self.core.identities(&self.core.named(self.session, name)), |row: &NetRow| {
             row.target.logical() == *name
         });
@@ -281,13 +281,14 @@ pub(crate) fn result_of(
     };
     let record = super::record(snapshot, result)?;
     let Event::Settled(settled) = &record.event else { return Ok(None) };
+    let owner = Names::new(snapshot)?.id(record.session)?;
     Ok(Some(Operation {
         id: operation,
-        session: session.id.clone(),
+        session: owner.clone(),
         outcome: settled.outcome,
         failure: settled.failure.clone(),
         receipts: (0..settled.receipts.len())
-            .filter_map(|index| ReceiptView::of(&record, index, &session.id))
+            .filter_map(|index| ReceiptView::of(&record, index, &owner))
             .collect(),
         left_out: settled.left_out,
     }))

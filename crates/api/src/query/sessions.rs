@@ -52,6 +52,10 @@ exposed! {
         pub started: Time,
         /// When it last did anything; for a root, when any of its sessions did.
         pub active: Time,
+        /// The position at which it began: the first as of which it can be viewed.
+        pub position: Position,
+        /// The position at which any session of its root last did anything.
+        pub latest: Position,
         /// The resources that it and its descendants touched.
         pub files: u64,
         /// Their calls whose effects are not known.
@@ -251,6 +255,8 @@ fn view(snapshot: &Snapshot, names: &Names, row: &SessionRow, root: &RootRow) ->
         branch: row.workspace.branch.clone(),
         started: row.started,
         active: if is_root { root.active } else { row.active },
+        position: Position(row.no.0),
+        latest: root.latest,
         files: totals.resources,
         unknown: snapshot.view::<Calls>()?.count(row.no)?,
         most_edited: totals.most_edited.iter().map(|(_, target)| target.logical()).collect(),
