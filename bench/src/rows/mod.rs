@@ -10,6 +10,7 @@ mod import;
 mod log;
 pub mod memory;
 pub mod reading;
+mod server;
 mod trace;
 mod undo;
 
@@ -32,4 +33,6 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("import", import::run),
     ("commits", commits::run),
     ("trace", trace::run),
+    ("server", server::calls),
+    ("page", server::page),
 ];

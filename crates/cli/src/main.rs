@@ -20,7 +20,7 @@ fn main() -> ExitCode {
     }
     let command = Arguments::parse().command();
     // Dropping the runtime waits for the store to close, so that the next reader need not repair it.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime
         .map_err(Into::into)
         .and_then(|runtime| runtime.block_on(command.run()))

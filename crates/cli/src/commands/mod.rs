@@ -17,6 +17,7 @@ mod pause;
 mod rebuild;
 mod replay;
 mod run;
+mod serve;
 mod sessions;
 mod undo;
 mod uninstall;
@@ -51,6 +52,8 @@ pub enum Command {
     Blame(blame::Blame),
     Undo(undo::Undo),
     Export(export::Export),
+    Ui(serve::Ui),
+    Serve(serve::Serve),
     Init(init::Init),
     Import(import::Import),
     Doctor(doctor::Doctor),
@@ -88,6 +91,8 @@ impl Command {
             Self::Blame(command) => command.run().await,
             Self::Undo(command) => command.run().await,
             Self::Export(command) => command.run().await,
+            Self::Ui(command) => command.run().await,
+            Self::Serve(command) => command.run().await,
             Self::Init(command) => command.run().await,
             Self::Import(command) => command.run().await,
             Self::Doctor(command) => command.run().await,

@@ -1,0 +1,2 @@
+// What each route takes and gives, read off the generated types.
+export {};

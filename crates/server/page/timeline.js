@@ -1,0 +1,171 @@
+// Edits, calls and commits in three lanes, by clock time.
+
+import { h } from "./dom.js";
+import { once, pager, remark } from "./parts.js";
+import { all, one, position, select } from "./place.js";
+import { ask } from "./queries.js";
+import { clock, counted, dated, spaced } from "./words.js";
+
+/** @import * as P from "../../../clients/typescript/src/protocol.js" */
+/** @import { View } from "./dom.js" */
+/** @import { Scene } from "./parts.js" */
+/** @typedef {{ when: number, time: string, entry?: P.TimelineEntry, commit?: P.CommitView }} Item */
+
+/** Marks between two labels of the time axis. */
+const TICK = 6;
+/** The room that a bridge needs for its words. */
+const BRIDGE = "16.5rem";
+
+/** The first page has the commits. @param {Scene} scene @param {string} [after] */
+export const askTimeline = ({ session, at }, after) =>
+  ask(`${session} ${after}`, "/v1/timeline", { session, at, after });
+
+/** The link's own words, if the session made the commit and no edit links to it. @param {P.CommitLink | undefined} link */
+export const missingEdit = (link) => link?.facts.find((fact) => fact.startsWith("No edit"));
+
+/** @param {P.TimelineEntry} entry */
+export const entryName = ({ kind, summary, route, paths, more_paths }) =>
+  kind === "call"
+    ? summary || route
+    : `${paths.at(-1) ?? route}${paths.length > 1 ? ` and ${paths.length - 1 + more_paths} more` : ""}`;
+
+/** @param {Scene} scene */
+export function timeline(scene) {
+  const after = all("lane").at(-1);
+  const [first, page] = [askTimeline(scene).data, askTimeline(scene, after)];
+  const note =
+    first && !first.in_git
+      ? "No repository could be read, so nothing is known of commits."
+      : first?.neighbours
+        ? "It was not seen to commit. These commits only share a path with it."
+        : first?.commits.length === 0 && "It was not seen to commit.";
+  return h(
+    "section.timeline",
+    { key: "timeline", "aria-labelledby": "timeline" },
+    h(
+      "div.heading",
+      {},
+      h("h2", { id: "timeline", tabindex: -1 }, "Timeline"),
+      page.data && pager("lane", page.data.next, "part of the timeline"),
+      h("span.note", {}, note),
+    ),
+    once(page, (data) => {
+      const following = data.next === null ? undefined : askTimeline(scene, data.next).data;
+      const items = inOrder(data.entries, first?.commits ?? [], [
+        after ? startOf(data) : 0,
+        startOf(following),
+      ]);
+      return items.length > 0 ? lanes(scene, items) : remark("Nothing has happened yet.");
+    }),
+  );
+}
+
+/**
+ * A page's entries, and the commits from its first entry until the next page's.
+ * @param {P.TimelineEntry[]} entries @param {P.CommitView[]} commits @param {[number, number]} bounds
+ * @returns {Item[]}
+ */
+function inOrder(entries, commits, [from, until]) {
+  // Git keeps whole seconds, so a commit comes after everything in its second.
+  const made = commits.map((commit) => ({ when: Date.parse(commit.time) + 999, time: commit.time, commit }));
+  return [
+    ...entries.map((entry) => ({ when: Date.parse(entry.time), time: entry.time, entry })),
+    ...made.filter(({ when }) => when >= from && when < until),
+  ].sort((a, b) => a.when - b.when);
+}
+
+/** @param {P.Timeline | undefined} page */
+const startOf = (page) => (page?.entries[0] ? Date.parse(page.entries[0].time) : Infinity);
+
+/**
+ * Each item has a column, which grows with the time until the next and never shrinks below its mark.
+ * @param {Scene} scene @param {Item[]} items
+ */
+function lanes(scene, items) {
+  const columns = ["max-content"];
+  const names = ["Edits", "Calls", "Commits"].map((name, lane) =>
+    h("span.lane", { style: `grid-row: ${lane + 1}` }, name),
+  );
+  const span = Math.max((items.at(-1)?.when ?? 0) - (items[0]?.when ?? 0), 1);
+  const tabStop =
+    items.find(({ entry }) => entry && entry.position === position("call")) ??
+    items.find(({ entry }) => entry);
+  /** @type {View[]} */
+  const marks = [];
+  let sinceTick = TICK;
+  for (const [index, item] of items.entries()) {
+    const { entry, commit } = item;
+    if (missingEdit(commit?.links[0])) {
+      const words = "No edit seen: missing evidence, not a defect";
+      // It reaches back to the mark before the commit, which is usually the call that made it.
+      const to = columns.push(BRIDGE);
+      const style = `grid-column: ${items[index - 1]?.entry ? to - 1 : to} / ${to + 1}`;
+      marks.push(h("span.bridge", { key: `bridge ${commit?.hash}`, style }, words));
+    }
+    const share = Math.round((1000 * ((items[index + 1]?.when ?? item.when) - item.when)) / span);
+    const style = `grid-column: ${columns.push(`minmax(${commit ? "max-content" : "24px"}, ${share}fr)`)}`;
+    if (commit) marks.push(commitMark(scene, commit, style));
+    if (entry) marks.push(entryMark(scene, entry, { style, tabindex: item === tabStop ? 0 : -1 }));
+    const hasRoom =
+      !items.slice(index + 1, index + 3).some((later) => later.commit) && index + 3 < items.length;
+    if (commit || (++sinceTick > TICK && (hasRoom || index === 0) && !items[index + 1]?.commit)) {
+      marks.push(
+        h(
+          "span.tick",
+          { key: `tick ${index}`, style, title: dated(item.time), "aria-hidden": true },
+          clock(item.time),
+        ),
+      );
+      sinceTick = 0;
+    }
+  }
+  return h(
+    "div.track",
+    {},
+    h("div.lanes", { "data-walk": true, style: `grid-template-columns: ${columns.join(" ")}` }, names, marks),
+  );
+}
+
+/** @param {Scene} scene @param {P.TimelineEntry} entry @param {{ style: string, tabindex: number }} props */
+function entryMark({ related }, entry, props) {
+  const isSelected = position("call") === entry.position;
+  const isRelated = related?.calls.includes(entry.position);
+  const label = `${entry.kind} at ${clock(entry.time)}: ${entryName(entry)}${entry.outcome === "applied" ? "" : `, ${spaced(entry.outcome)}`}`;
+  return h("button.mark", {
+    ...props,
+    key: `${entry.kind} ${entry.position}`,
+    class: `${entry.kind} ${entry.outcome === "applied" ? "" : "undone"} ${isRelated ? "related" : ""}`,
+    title: label,
+    "aria-label": label + (isRelated ? ", related to the selection" : ""),
+    "aria-pressed": isSelected,
+    "data-step": true,
+    onclick: () => select(isSelected ? {} : { call: String(entry.position) }),
+  });
+}
+
+/** @param {Scene} scene @param {P.CommitView} commit @param {string} style */
+function commitMark({ related }, { hash, subject, links: [link] }, style) {
+  const isSelected = one("commit") === hash;
+  const isRelated = related?.commits.includes(hash);
+  const linked = `${counted(link?.linked_calls.length ?? 0, "linked call")}, ${counted(link?.linked_paths.length ?? 0, "linked path")}`;
+  const label = [
+    `Commit ${hash.slice(0, 7)}: ${subject}`,
+    linked,
+    missingEdit(link),
+    isRelated && "Related to the selection",
+  ];
+  return h(
+    "button.commit",
+    {
+      key: hash,
+      style,
+      class: `${link?.strength ?? ""} ${isRelated ? "related" : ""}`,
+      title: subject,
+      "aria-label": label.filter(Boolean).join(". "),
+      "aria-pressed": isSelected,
+      "data-step": true,
+      onclick: () => select(isSelected ? {} : { commit: hash }),
+    },
+    hash.slice(0, 7),
+  );
+}
