@@ -116,6 +116,9 @@ async fn each_canary_crosses_only_the_boundaries_that_the_matrix_allows() {
         (World::with(|builder, top| builder.grant(top.join("granted"))).await, Seen::default());
     std::fs::create_dir(world.path("canary-canonical")).unwrap();
     symlink("canary-canonical", world.path("alias")).unwrap();
+    // While there is just one subscriber, tracing asks the first thread that reaches a span whether
+    // it is wanted, and that may be another test's.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     let log = seen.clone();
     let log =
         tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(move || log.clone());
