@@ -103,6 +103,28 @@ pub mod projector {
 }
 
 /// What a host implements to put the ledger on another filesystem or disk.
+///
+/// A provider writes only with a permit, which it can pass on:
+///
+/// ```
+/// use whodid::port::{LocalProvider, Permit, Provider};
+/// async fn write(permit: Permit) {
+///     let _ = LocalProvider::default().perform(permit, &[]).await;
+/// }
+/// ```
+///
+/// Only the gate can make one, so a host has no raw write:
+///
+/// ```compile_fail,E0423
+/// use whodid::port::{LocalProvider, Permit, Provider};
+/// async fn write() {
+///     let _ = LocalProvider::default().perform(Permit(0), &[]).await;
+/// }
+/// ```
+///
+/// ```compile_fail,E0425
+/// let _ = whodid::port::permit(0);
+/// ```
 pub mod port {
     #[cfg(feature = "git")]
     pub use whodid_events::{Commit, CommitPath, FolderTag, GitId, Worktree};

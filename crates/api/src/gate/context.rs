@@ -15,7 +15,14 @@ const REMEMBERED: usize = 65_536;
 
 /// The right to do one operation, as a caller presents it.
 ///
-/// Only [`Session::authorize`] and [`Session::authorize_call`] make one that opens anything.
+/// Only [`Session::authorize`] and [`Session::authorize_call`] make one that opens anything, and
+/// there is no change without one:
+///
+/// ```compile_fail,E0061
+/// async fn write(ledger: whodid::Ledger) {
+///     let _ = ledger.apply(whodid::Change::new().write("f", "x")).await;
+/// }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Context {
     token: SecretString,

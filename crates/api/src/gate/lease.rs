@@ -18,7 +18,14 @@ use whodid_workspace::Leaf;
 /// An operation whose intent and preimages are durable, and whose work is the caller's to do.
 ///
 /// It holds no lock and outlives its process. If it is dropped, [`Session::resume`] finds it again;
-/// [`Session::end_open_work`] or its deadline settles it from the disk.
+/// [`Session::end_open_work`] or its deadline settles it from the disk. It ends once:
+///
+/// ```compile_fail,E0382
+/// async fn finish(prepared: whodid::Prepared) {
+///     let _ = prepared.abort().await;
+///     let _ = prepared.commit(whodid::Report::done()).await;
+/// }
+/// ```
 #[derive(Debug)]
 #[must_use = "a prepared operation stays pending until it is committed or aborted"]
 pub struct Prepared {
