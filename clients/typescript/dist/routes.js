@@ -1,2 +1,0 @@
-// What each route takes and gives, read off the generated types.
-export {};
