@@ -28,6 +28,15 @@ export interface Prepared extends P.Lease {
   abort(): Promise<P.Operation>;
 }
 
+/** The opaque call with this key has ended, so it was not run again. */
+export class AlreadyRan extends Error {
+  override readonly name = "AlreadyRan";
+
+  constructor(readonly call: P.UnknownCall) {
+    super(`the call with this key has ended as ${call.outcome}; give a new key to run it again`);
+  }
+}
+
 /** An engine that speaks this client's generation. `connect` gives one. */
 export class Ledger {
   constructor(private readonly transport: Transport) {}
@@ -106,17 +115,24 @@ export class Session {
     };
   }
 
-  /** Records an opaque call around `run`, which says how it ended. If `run` throws, the call failed. */
+  /**
+   * Records an opaque call around `run`, which says how it ended. If `run` throws, the call failed.
+   * If the call with this key has ended, it throws `AlreadyRan`, since no receipt would cover a second run.
+   */
   async call<Ending extends Pick<P.CallEnding, "outcome" | "output">>(
     { route, panel }: Asker,
     keyless: Keyless<P.Call>,
     run: () => Ending | Promise<Ending>,
   ): Promise<Ending> {
     const [{ ledger, id: session }, call] = [this, keyed(keyless)];
-    await inContext(
+    const { id } = await inContext(
       () => ledger.post("/v1/authorize-call", { session, route, panel, call }),
       (context) => ledger.post("/v1/open-call", { context, call }),
     );
+    if (keyless.key !== undefined) {
+      const [known] = (await ledger.get("/v1/calls", { session, after: `${id - 1}.0`, rows: 1 })).unknown;
+      if (known?.position === id && known.ended !== null) throw new AlreadyRan(known);
+    }
     let ending: Ending | undefined;
     try {
       return (ending = await run());

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { Refused } from "whodid-client";
+import { AlreadyRan, Refused } from "whodid-client";
 import { AGENT, BINARY, TOP, ledgerAt, makeWorld, relay } from "./world.js";
 
 /** @import { Protocol } from "whodid-client" */
@@ -182,6 +182,21 @@ test("an opaque call is audited, and is closed even if it throws", async (t) => 
     [files, unknown.map(({ outcome, seen }) => [outcome, seen])],
     [[], [["failed", ["made"]]]],
   );
+});
+
+test("an opaque call that has ended is not run again under its key", async (t) => {
+  const { chat } = await chatting(t);
+  let runs = 0;
+  /** @param {string} key */
+  const call = (key) =>
+    chat.call({ route: "shell", panel: "window" }, { key, tool: "sh", command: "make" }, () => {
+      runs++;
+      return { outcome: "applied" };
+    });
+  await call("first");
+  await call("second");
+  for (const key of ["first", "second"]) await assert.rejects(call(key), AlreadyRan);
+  assert.equal(runs, 2);
 });
 
 test("a socket is private, is not taken from a live server, and is taken over from a killed one", async (t) => {
