@@ -167,6 +167,19 @@ test("a lease is committed or aborted once, and blame, the feed and undo follow 
   assert.equal((await ledger.get("/discovery", { session: "chat" })).root, null);
 });
 
+test("work that is committed after its lease has lapsed leaves a gap", async (t) => {
+  const world = makeWorld(t);
+  world.put("../store/config.toml", '[limits]\nlease_deadline = "1ms"\n');
+  const ledger = await ledgerAt((await world.whodid("serve")).address);
+  const chat = await ledger.start({ id: "chat", folder: world.work });
+  const lease = await chat.prepare(AGENT, { steps: [{ do: "write", path: "late", content: "1" }] });
+  world.sh(`'${BINARY}' gc`);
+  world.put("late", "1");
+  assert.notEqual((await lease.commit()).outcome, "applied");
+  const { mode, coverage } = await ledger.get("/v1/files", { session: "chat" });
+  assert.deepEqual([mode, coverage.gap_reasons], ["partial", ["late_result"]]);
+});
+
 test("an opaque call is audited, and is closed even if it throws", async (t) => {
   const { world, ledger, chat } = await chatting(t);
   const run = () => {

@@ -68,7 +68,9 @@ async function get(route, query) {
     const headers = { authorization: `Bearer ${localStorage.getItem("token") ?? ""}` };
     const response = await fetch(`${route}?${search.toString()}`, { headers });
     const body = /** @type {unknown} */ (await response.json());
-    connection = response.status === 401 ? "unauthorized" : "live";
+    // While the log can't be followed, nothing is refreshed.
+    const isStalled = !response.ok && route === "/v1/position";
+    connection = response.status === 401 ? "unauthorized" : isStalled ? "disconnected" : "live";
     return response.ok
       ? { data: /** @type {AnswerOf<Route>} */ (body), problem: undefined }
       : { data: undefined, problem: /** @type {Problem} */ (body) };

@@ -110,14 +110,21 @@ struct Found {
 }
 
 pub async fn commit(ledger: Ledger, asked: WireReport) -> Result<View<Operation>> {
-    let report = if asked.failed == Some(true) { Report::failed() } else { Report::done() };
+    let is_done = asked.failed != Some(true);
+    let report = if is_done { Report::done() } else { Report::failed() };
     let report = asked.wrote.map(change_of).into_iter().fold(report, Report::wrote);
     let report = asked
         .found
         .into_iter()
         .flatten()
         .fold(report, |report, found| report.found(found.path, found.content));
-    settle(ledger, OfKey { session: asked.session, key: asked.key }, Some(report)).await
+    let session = ledger.session(asked.session).await?;
+    let result = settle(&session, &asked.key, Some(report)).await?;
+    // The lease ended before the work was done, so no receipt has that work.
+    if is_done && session.has_lapsed(asked.key).await? {
+        session.record_gap(GapReason::LateResult).await?;
+    }
+    Ok(result)
 }
 
 /// Work in a session's root, by its key.
@@ -129,17 +136,12 @@ pub struct OfKey {
 }
 
 pub async fn abort(ledger: Ledger, asked: OfKey) -> Result<View<Operation>> {
-    settle(ledger, asked, None).await
+    settle(&ledger.session(asked.session).await?, &asked.key, None).await
 }
 
 /// Commits, or without a report aborts. Once the lease has ended, it gives the recorded result.
-async fn settle(
-    ledger: Ledger,
-    OfKey { session, key }: OfKey,
-    report: Option<Report>,
-) -> Result<View<Operation>> {
-    let session = ledger.session(session).await?;
-    let result = match (session.resume(&*key).await?, report) {
+async fn settle(session: &Session, key: &str, report: Option<Report>) -> Result<View<Operation>> {
+    let result = match (session.resume(key).await?, report) {
         (Resumed::Prepared(prepared), Some(report)) => Some(prepared.commit(report).await?),
         (Resumed::Prepared(prepared), None) => Some(prepared.abort().await?),
         _ => session.result(key).await?,

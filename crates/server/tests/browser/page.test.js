@@ -202,6 +202,14 @@ test("edits arrive live, hostile text stays text, and a lost server is announced
   await assertAccessible(page);
 });
 
+test("a log that can't be followed is not called live", async (t) => {
+  const { page } = await open(t, (await makeWorld(t).whodid("ui")).page);
+  await shows(page, "Live", ".connection");
+  await page.route("**/v1/position?*", (route) => route.fulfill({ status: 500, json: { code: "internal" } }));
+  await page.reload();
+  await shows(page, "What is shown may be out of date", ".connection");
+});
+
 test("rows page, expired contents say so, and so does a deleted session", async (t) => {
   const world = makeWorld(t);
   world.put("../store/config.toml", '[limits]\npage_rows = 2\nevidence_lifetime = "1ms"\n');
