@@ -3,6 +3,9 @@
 //! Clients add fields and change their types between releases, and most of a payload is text that
 //! nobody needs. A field that is missing or has another type reads as absent.
 
+mod parts;
+
+use parts::Parts;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
@@ -11,9 +14,9 @@ use whodid::Time;
 /// Longer text is not decoded, which would hold three copies of it in memory.
 const MAX_TEXT: usize = 8 << 20;
 
-/// The fields of an object, still encoded.
+/// The fields of an object, still encoded. Each has been checked to be valid JSON.
 #[derive(Default)]
-pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
@@ -28,9 +31,18 @@ impl<'a> Object<'a> {
         start
     }
 
+    /// Splits a value that has been checked, if it is an object.
+    fn within(raw: &'a str) -> Option<Self> {
+        let (mut parts, mut fields) = (Parts::of(raw, '{')?, Vec::with_capacity(8));
+        while let Some((key, value)) = parts.next().zip(parts.next()) {
+            fields.push((unquote(key)?, value));
+        }
+        Some(Self(fields))
+    }
+
     /// A field as it is written.
     pub fn raw(&self, name: &str) -> Option<&'a str> {
-        self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get())
+        self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| *value)
     }
 
     pub fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
@@ -38,8 +50,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn text(&self, name: &str) -> Option<Cow<'a, str>> {
-        let raw = self.raw(name).filter(|raw| raw.starts_with('"') && raw.len() <= MAX_TEXT)?;
-        serde_json::from_str::<Text>(raw).ok().map(|text| text.0)
+        unquote(self.raw(name).filter(|raw| raw.len() <= MAX_TEXT)?)
     }
 
     pub fn string(&self, name: &str) -> Option<String> {
@@ -72,23 +83,26 @@ impl<'a> Object<'a> {
     }
 
     pub fn object(&self, name: &str) -> Self {
-        self.get(name).unwrap_or_default()
+        self.raw(name).and_then(Self::within).unwrap_or_default()
     }
 
     /// The objects in an array.
     pub fn objects(&self, name: &str) -> Vec<Self> {
-        let items: Vec<&RawValue> = self.get(name).unwrap_or_default();
-        items.into_iter().filter_map(|item| Self::parse(item.get()).ok()).collect()
+        self.each_item(name).filter_map(Self::within).collect()
     }
 
     /// The items of an array, as they are written.
     pub fn items(&self, name: &str) -> Vec<String> {
-        self.get::<Vec<&RawValue>>(name).into_iter().flatten().map(|item| item.get().into()).collect()
+        self.each_item(name).map(Into::into).collect()
+    }
+
+    fn each_item(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.raw(name).and_then(|raw| Parts::of(raw, '[')).into_iter().flatten()
     }
 
     /// The fields that are objects.
     pub fn entries(&self) -> impl Iterator<Item = (&str, Self)> {
-        self.0.iter().filter_map(|(key, value)| Some((&**key, Self::parse(value.get()).ok()?)))
+        self.0.iter().filter_map(|(key, value)| Some((&**key, Self::within(value)?)))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -112,10 +126,19 @@ impl<'a> Visitor<'a> for &mut Object<'a> {
     }
 
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
-        while let Some((Text(key), value)) = map.next_entry()? {
-            self.0.push((key, value));
+        while let Some((Text(key), value)) = map.next_entry::<_, &RawValue>()? {
+            self.0.push((key, value.get()));
         }
         Ok(())
+    }
+}
+
+/// The text of a value that has been checked, if it is a string.
+fn unquote(raw: &str) -> Option<Cow<'_, str>> {
+    let inside = raw.strip_prefix('"')?.strip_suffix('"')?;
+    match memchr::memchr(b'\\', inside.as_bytes()) {
+        Some(_) => serde_json::from_str::<Text>(raw).ok().map(|text| text.0),
+        None => Some(inside.into()),
     }
 }
 

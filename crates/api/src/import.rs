@@ -101,9 +101,10 @@ impl Ledger {
     #[tracing::instrument(level = "debug", skip_all, fields(calls = calls.len()))]
     pub async fn import(&self, calls: Vec<ToldCall>) -> Result<Imported> {
         self.run(move |core| {
-            let (sessions, targets, done) = Default::default();
-            let mut importer = Importer { core, sessions, targets, done };
+            let (sessions, users, targets, done) = Default::default();
+            let mut importer = Importer { core, sessions, users, targets, done };
             core.write(|transaction| {
+                importer.users = users_of_keys(transaction, &calls)?;
                 calls.into_iter().try_for_each(|call| importer.take(transaction, call))
             })?;
             Ok(importer.done)
@@ -127,9 +128,17 @@ fn is_importable(snapshot: &Snapshot, id: &SessionId) -> Result<bool> {
     })
 }
 
+/// Asked before the first append, because a scan takes longer with each row that a transaction changes.
+fn users_of_keys(snapshot: &Snapshot, calls: &[ToldCall]) -> Result<HashMap<Key, Vec<RootNo>>> {
+    let (gate, keys) = (snapshot.view::<Gate>()?, calls.iter().map(|call| &call.key));
+    keys.filter(|key| key.is_valid()).map(|key| Ok((key.clone(), gate.roots_with(key)?))).collect()
+}
+
 struct Importer<'a> {
     core: &'a Core,
     sessions: HashMap<SessionId, Standing>,
+    /// For each valid key of the batch, the roots that have used it, in order.
+    users: HashMap<Key, Vec<RootNo>>,
     targets: Targets,
     done: Imported,
 }
@@ -191,9 +200,7 @@ impl Importer<'_> {
             Standing::Started(root) => Some(root.root),
             _ => None,
         };
-        let roots =
-            if call.key.is_valid() { transaction.view::<Gate>()?.roots_with(&call.key)? } else { Vec::new() };
-        for root in roots {
+        for &root in self.users.get(&call.key).into_iter().flatten() {
             let Some(used) = transaction.view::<Gate>()?.key(root, &call.key)? else { continue };
             if Some(root) == own {
                 let open = transaction.view::<Gate>()?.open(root, used.operation)?;
@@ -274,6 +281,9 @@ impl Importer<'_> {
         };
         self.core.check_room(transaction, session, count, &event)?;
         let position = session.append(transaction, time, event)?;
+        if let Some(roots) = self.users.get_mut(&call.key) {
+            roots.insert(roots.partition_point(|root| *root < session.root), session.root);
+        }
         closing(&call, position)
             .map_or(Ok(()), |closed| session.append(transaction, call.ended, closed).map(drop))
     }

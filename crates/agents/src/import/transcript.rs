@@ -166,7 +166,10 @@ fn told(FileEdit { path, edit, moved_to }: FileEdit) -> ToldFile {
 }
 
 pub(crate) fn lines(text: &str) -> u32 {
-    text.lines().count().try_into().unwrap_or(u32::MAX)
+    let is_unended = !text.is_empty() && !text.ends_with('\n');
+    (memchr::memchr_iter(b'\n', text.as_bytes()).count() + usize::from(is_unended))
+        .try_into()
+        .unwrap_or(u32::MAX)
 }
 
 /// The change of a whole file's lines.

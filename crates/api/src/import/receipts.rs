@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use std::path::{Path, PathBuf};
 use whodid_events::*;
 
-/// Where paths lead now, which is the best guess at where they led then.
+/// Where paths lead now, which is the best guess at where they led then. Sessions share the
+/// answers if their own and their roots' folders are the same.
 #[derive(Default)]
-pub(super) struct Targets(HashMap<(SessionNo, PathBuf, Verb), Target>);
+pub(super) struct Targets(HashMap<([CanonicalPath; 2], PathBuf, Verb), Target>);
 
 impl Targets {
     /// One receipt for each resource of `files`.
@@ -75,7 +76,7 @@ impl Targets {
     }
 
     fn target(&mut self, core: &Core, session: &SessionFacts, path: &Path, verb: Verb) -> Result<Target> {
-        let name = (session.no, path.to_owned(), verb);
+        let name = ([session.folder.clone(), session.root_folder.clone()], path.to_owned(), verb);
         if let Some(target) = self.0.get(&name) {
             return Ok(target.clone());
         }
