@@ -127,6 +127,25 @@ fn writes_through_links_and_proc_self() {
 }
 
 #[test]
+fn a_write_from_a_current_folder_that_has_been_removed() {
+    let rows = ["modified a", "deleted old", "deleted old/in", "deleted old/in/w", "deleted old/z"];
+    check("", "cd old/in; rm -r ../../old; echo x >> ./../../a", &rows);
+}
+
+#[test]
+fn a_write_from_a_folder_too_deep_to_name_counts_as_unseen() {
+    let stage = Stage::new("echo one > a");
+    let script = r#"python3 -c "
+import os
+a = os.path.relpath('a', os.environ['TMPDIR']); os.chdir(os.environ['TMPDIR'])
+for _ in range(22): os.mkdir('n' * 200); os.chdir('n' * 200)
+open('../' * 22 + a, 'a').write('two')""#;
+    let report = stage.run("--allow docs --own-writes-only", script);
+    assert_ne!(report["trace"]["unseen"], 0);
+    assert_ne!(report["verdict"], "clean");
+}
+
+#[test]
 fn a_write_to_a_hard_link_changes_every_name() {
     check("ln a $TMPDIR/alias", "echo x >> $TMPDIR/alias", &["modified a"]);
     let stage = Stage::new("mkdir d; echo one > a; ln a d/twin");

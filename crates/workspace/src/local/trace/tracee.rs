@@ -26,9 +26,10 @@ pub enum Miss {
 }
 
 impl From<io::Error> for Miss {
-    /// What is missing or malformed for us is so for the caller too.
+    /// What is missing or malformed for us is so for the caller too. A path that is too long is
+    /// not: the caller may reach the file by a shorter, relative one.
     fn from(error: io::Error) -> Self {
-        let harmless = [Errno::SRCH, Errno::FAULT, Errno::LOOP, Errno::NAMETOOLONG];
+        let harmless = [Errno::SRCH, Errno::FAULT, Errno::LOOP];
         let is_harmless = Errno::from_io_error(&error).is_some_and(|errno| harmless.contains(&errno));
         if is_harmless || is_missing(&error) { Self::Harmless } else { Self::Unseen }
     }
@@ -104,12 +105,11 @@ impl Tracee {
         let root = self.entry("root");
         let foreign = (mount_and_inode(&root)? != own.root).then(|| fs::read_link(&root)).transpose()?;
         let view = TraceeView { tracee: self, root: foreign.map(|named| (root, named)) };
-        let start = match folder {
-            _ if name.is_absolute() => PathBuf::new(),
-            libc::AT_FDCWD => view.held(&self.entry("cwd"))?,
-            folder => view.held(&self.entry(format_args!("fd/{folder}")))?,
+        let path = match folder {
+            _ if name.is_absolute() => name.components().collect(),
+            libc::AT_FDCWD => view.onward(&self.entry("cwd"), name)?,
+            folder => view.onward(&self.entry(format_args!("fd/{folder}")), name)?,
         };
-        let path: PathBuf = start.join(name).components().collect();
         let spot = match view.root.is_none().then(|| without_links(&path, leaf)).flatten() {
             Some(spot) => spot,
             None => {
@@ -168,7 +168,24 @@ impl TraceeView {
         let path = fs::read_link(link)?;
         let is_gone =
             path.as_os_str().as_bytes().ends_with(b" (deleted)") && fs::metadata(link)?.nlink() == 0;
-        if is_gone || path.is_relative() {
+        if is_gone { Err(Errno::NOENT.into()) } else { self.below_root(path) }
+    }
+
+    /// Where `name` leads from such a file. `..` leads out of a folder even once that is removed.
+    fn onward(&self, link: &Path, name: &Path) -> io::Result<PathBuf> {
+        let mut parts = name.components().filter(|part| *part != Component::CurDir).peekable();
+        let goes_up = parts.peek() == Some(&Component::ParentDir);
+        let mut path = if goes_up { self.below_root(fs::read_link(link)?)? } else { self.held(link)? };
+        while parts.next_if_eq(&Component::ParentDir).is_some() {
+            path.pop();
+        }
+        path.extend(parts);
+        Ok(path)
+    }
+
+    /// Its name for what a link of `/proc` has named for us.
+    fn below_root(&self, path: PathBuf) -> io::Result<PathBuf> {
+        if path.is_relative() {
             return Err(Errno::NOENT.into());
         }
         let below = self.root.as_ref().and_then(|(_, named)| path.strip_prefix(named).ok());
