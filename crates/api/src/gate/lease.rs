@@ -125,7 +125,15 @@ impl Prepared {
         let Self { session, operation, change } = self;
         session
             .run(move |core, session| {
-                core.settle(session, operation, report.word, core.claims(session, &report, &change))
+                let claims = core.claims(session, &report, &change);
+                let result = core.settle(session, operation, report.word, claims)?;
+                // The lease ended before the work was done, so no receipt has that work.
+                let has_lapsed = result.outcome != Outcome::Applied
+                    && result.receipts.iter().any(|receipt| receipt.recovered);
+                if has_lapsed && report.word == Word::Done {
+                    core.append(session, Gap { reason: GapReason::LateResult })?;
+                }
+                Ok(result)
             })
             .await
     }

@@ -205,6 +205,16 @@ async fn an_open_or_interrupted_change_is_named_also_after_later_edits() {
 }
 
 #[tokio::test]
+async fn work_that_is_done_after_its_lease_has_ended_leaves_a_gap() {
+    let (world, s) = world().await;
+    let prepared = world.prepare(&s, edit()).await;
+    s.end_open_work(|_| true).await.unwrap();
+    world.put("f", TEXT.replace('2', "two"));
+    assert_eq!(prepared.commit(Report::done()).await.unwrap().outcome, Outcome::Aborted);
+    assert_eq!(world.changes(&s).await.coverage.gap_reasons, [GapReason::LateResult]);
+}
+
+#[tokio::test]
 async fn a_second_delivery_counts_once() {
     let (world, s) = world().await;
     let (first, second) = (world.prepare(&s, edit()).await, world.prepare(&s, edit()).await);
