@@ -28,6 +28,12 @@ async fn evidence_expires_after_the_roots_last_operation_and_counts_stay() {
     assert_eq!(s.diff(DiffRequest::default()).await.unwrap().left_out[0].reason, "expired");
     assert_eq!(world.stored_contents(), [world.text("f").into_bytes()]);
     assert_eq!(world.row(&other, "same").await.evidence, Evidence::Available);
+
+    // New work keeps its own contents, and brings back no others.
+    world.apply(&s, Change::new().write("g", "1\na\nb\n3\n")).await;
+    world.ledger.gc().await.unwrap();
+    let evidence = [world.row(&s, "f").await.evidence, world.row(&s, "g").await.evidence];
+    assert_eq!((evidence, world.stored_contents().len()), ([Evidence::Expired, Evidence::Available], 2));
 }
 
 #[tokio::test]

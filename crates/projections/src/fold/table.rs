@@ -138,16 +138,6 @@ impl<K: TableKey, V: Clone + Serialize + DeserializeOwned> Table<K, V> {
         self.update(key, |value| change(value.get_or_insert_default()))
     }
 
-    /// Removes every row in `span`.
-    pub fn clear(&mut self, span: Span<K>) -> Result<()>
-    where
-        K: Like<K>,
-    {
-        let keys = self.scan(span, Order::Ascending)?.map(|row| Ok(row?.0)).collect::<Result<Vec<K>>>()?;
-        keys.into_iter().for_each(|key| self.remove(key));
-        Ok(())
-    }
-
     /// The rows in `span`.
     pub fn scan(
         &self,

@@ -5,11 +5,14 @@ use serde::{Deserialize, Serialize};
 use whodid_events::*;
 
 /// References from roots to evidence. A content counts once in each root that keeps it.
+///
+/// Expiry removes only a root's [`Holding`], since every new process folds it until the next
+/// checkpoint. A row counts if it names the `since` of the holding that its root has now.
 #[derive(Default, Clone)]
 pub struct EvidenceIndex {
-    kept: Table<(RootNo, Digest), ()>,
+    kept: Table<(RootNo, Digest), Position>,
     roots: Table<RootNo, Holding>,
-    sessions: Table<(RootNo, SessionNo), u64>,
+    sessions: Table<(SessionNo, Position), u64>,
     /// Roots that hold evidence, by the hour of their last operation.
     by_age: Table<(u64, RootNo), ()>,
     total: Table<(), Total>,
@@ -35,12 +38,14 @@ pub struct Holding {
     pub bytes: u64,
     /// When the root last began or ended an operation. Its evidence's lifetime counts from here.
     pub last_operation: Time,
+    /// The first event whose evidence it still holds.
+    pub since: Position,
 }
 
 impl EvidenceIndex {
     /// Whether `root` keeps this content.
     pub fn keeps(&self, root: RootNo, digest: Digest) -> Result<bool> {
-        Ok(self.kept.get((root, digest))?.is_some())
+        Ok(self.kept.get((root, digest))? == Some(self.holding(root)?.since))
     }
 
     /// Whether the content of `state` can be had, as far as the log knows.
@@ -74,7 +79,7 @@ impl EvidenceIndex {
 
     /// The bytes that `session` was the first in its root to keep.
     pub fn session_bytes(&self, root: RootNo, session: SessionNo) -> Result<u64> {
-        Ok(self.sessions.get((root, session))?.unwrap_or(0))
+        Ok(self.sessions.get((session, self.holding(root)?.since))?.unwrap_or(0))
     }
 
     /// What all roots hold.
@@ -84,15 +89,19 @@ impl EvidenceIndex {
 
     /// Every reference.
     pub fn references(&self) -> Result<impl Iterator<Item = Result<(RootNo, Digest)>>> {
-        Ok(self.kept.scan(Span::all(), Order::Ascending)?.map(|row| Ok(row?.0)))
+        let holdings = self.roots.scan(Span::all(), Order::Ascending)?;
+        let since: foldhash::HashSet<_> = holdings.map(|row| Ok(row?.1.since)).collect::<Result<_>>()?;
+        let rows = self.kept.scan(Span::all(), Order::Ascending)?;
+        Ok(rows.filter_map(move |row| row.map(|(key, at)| since.contains(&at).then_some(key)).transpose()))
     }
 
     fn keep<'a>(&mut self, record: &Record, resources: impl Iterator<Item = &'a Resource>) -> Result<()> {
         let (mut bytes, mut any) = (0, false);
+        let since = self.roots.alter(record.root, |holding| holding.since)?.unwrap_or(record.position);
         for file in resources.flat_map(|resource| [&resource.before, &resource.after]).filter_map(State::kept)
         {
             any = true;
-            if self.kept.update((record.root, file.digest), |kept| kept.replace(()))?.is_none() {
+            if self.kept.update((record.root, file.digest), |kept| kept.replace(since))? != Some(since) {
                 bytes += file.size;
             }
         }
@@ -100,7 +109,8 @@ impl EvidenceIndex {
             if let Some(holding) = if any { Some(holding.get_or_insert_default()) } else { holding.as_mut() }
             {
                 let was = holding.last_operation;
-                *holding = Holding { bytes: holding.bytes + bytes, last_operation: was.max(record.time) };
+                *holding =
+                    Holding { bytes: holding.bytes + bytes, last_operation: was.max(record.time), since };
                 if was == Time(0) || hour(was) != hour(holding.last_operation) {
                     self.by_age.remove((hour(was), record.root));
                     self.by_age.insert((hour(holding.last_operation), record.root), ());
@@ -108,15 +118,13 @@ impl EvidenceIndex {
             }
         })?;
         if bytes > 0 {
-            self.sessions.upsert((record.root, record.session), |held| *held += bytes)?;
+            self.sessions.upsert((record.session, since), |held| *held += bytes)?;
             self.total.upsert((), |total| total.bytes += bytes)?;
         }
         Ok(())
     }
 
     fn release(&mut self, &Record { root, position, .. }: &Record) -> Result<()> {
-        self.kept.clear(Span::prefix((root,)))?;
-        self.sessions.clear(Span::prefix((root,)))?;
         let freed = self.roots.update(root, Option::take)?.unwrap_or_default();
         self.by_age.remove((hour(freed.last_operation), root));
         self.total.upsert((), |total| *total = Total { bytes: total.bytes - freed.bytes, released: position })
