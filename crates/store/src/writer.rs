@@ -16,10 +16,6 @@ use whodid_events::{Event, Position, Record, RootNo, SessionNo, Time, frame};
 /// A writer that is alone checkpoints once the journal has this many bytes. Every new process reads
 /// them, and they make about one row. Writers in a crowd go on until the journal is full.
 const CHECKPOINT_BYTES: usize = 56 << 10;
-/// A checkpoint of so many events is worth a second thread.
-const BULK_EVENTS: usize = 4096;
-/// So much of the tail's buffer is used again, which spares a bulk append its page faults.
-const KEPT_BUFFER: usize = 4 << 20;
 /// The most callers that share one commit, so that other processes get their turn.
 const MAX_GROUP: usize = 256;
 
@@ -184,31 +180,14 @@ impl Transaction {
         }
         self.snapshot.release();
         self.journal.publish(Header { is_moving: true, ..self.tail.header })?;
-        let records = std::mem::take(&mut self.snapshot.tail.records);
-        dropping_meanwhile(records, || {
-            database.write(|writing| {
-                if writing.position()? != self.tail.header.base {
-                    return Err(Error::Damaged("the journal does not follow the log"));
-                }
-                rows.write(writing, position)?;
-                views.iter().try_for_each(|changes| changes.write(writing))
-            })
+        database.write(|writing| {
+            if writing.position()? != self.tail.header.base {
+                return Err(Error::Damaged("the journal does not follow the log"));
+            }
+            rows.write(writing, position)?;
+            views.iter().try_for_each(|changes| changes.write(writing))
         })?;
-        let mut links = std::mem::take(&mut self.snapshot.tail.links);
-        links.clear();
-        links.shrink_to(KEPT_BUFFER);
-        self.snapshot.tail = Tail { links, ..Tail::at(database.generation, position) };
+        self.snapshot.tail = Tail::at(database.generation, position);
         self.journal.publish(self.tail.header)
     }
-}
-
-/// Freeing the events of a bulk append takes about as long as their commit, so the two overlap.
-fn dropping_meanwhile<T>(records: Vec<Arc<Record>>, commit: impl FnOnce() -> T) -> T {
-    std::thread::scope(|scope| {
-        if records.len() >= BULK_EVENTS {
-            // If there is no thread to be had, they are dropped here.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(records));
-        }
-        commit()
-    })
 }
