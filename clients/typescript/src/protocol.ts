@@ -849,7 +849,7 @@ export interface components {
             bytes_after: number;
             /** @description The bytes of the log and its views before. */
             bytes_before: number;
-            /** @description How many files of evidence were removed. */
+            /** @description How many contents were removed from the evidence. */
             evidence_removed: number;
         };
         /** @description What ties a commit to a session and its descendants. */

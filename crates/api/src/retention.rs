@@ -19,7 +19,7 @@ exposed! {
         pub bytes_before: u64,
         /// Their bytes now.
         pub bytes_after: u64,
-        /// How many files of evidence were removed.
+        /// How many contents were removed from the evidence.
         pub evidence_removed: u64,
     }
 }

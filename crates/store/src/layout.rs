@@ -1,5 +1,6 @@
 //! The files of a store, and how a new one comes to be.
 
+use crate::blobs::Catalog;
 use crate::database::Database;
 use crate::disk::{Access, Disk, Handle};
 use crate::journal::Journal;
@@ -21,6 +22,7 @@ pub const LOCKS: &str = "locks";
 pub struct Layout {
     pub disk: Arc<dyn Disk>,
     folder: PathBuf,
+    pub packs: Arc<Catalog>,
 }
 
 impl Layout {
@@ -34,7 +36,7 @@ impl Layout {
 
     /// The folder as it is, whatever it holds.
     pub fn at(disk: Arc<dyn Disk>, folder: &Path) -> Result<Self> {
-        Ok(Self { disk, folder: std::path::absolute(folder)? })
+        Ok(Self { disk, folder: std::path::absolute(folder)?, packs: Arc::default() })
     }
 
     /// Makes a store in a folder that is empty or missing. `fill` returns where its log ends. Until
@@ -79,13 +81,17 @@ impl Layout {
         Ok(self.disk.list(&self.folder)?.iter().filter_map(|name| generation(name.to_str()?)).collect())
     }
 
-    /// The folders of the evidence, one for each first hex digit of a digest.
+    pub fn evidence(&self) -> PathBuf {
+        self.folder.join("evidence")
+    }
+
+    /// The folders of loose evidence, one for each first hex digit of a digest.
     pub fn shards(&self) -> impl Iterator<Item = PathBuf> {
         (0..16).map(|digit| self.shard(digit))
     }
 
     pub fn shard(&self, digit: u8) -> PathBuf {
-        self.folder.join(format!("evidence/{digit:x}"))
+        self.evidence().join(format!("{digit:x}"))
     }
 
     /// The format file is read before anything else is opened, and written last.
@@ -139,7 +145,7 @@ impl Layout {
     /// Any of the folders above may be new too. One that is closed to us is not.
     fn sync_names(&self) -> io::Result<()> {
         use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
-        self.disk.sync_folder(&self.folder.join("evidence"))?;
+        self.disk.sync_folder(&self.evidence())?;
         self.sync()?;
         self.folder.ancestors().skip(1).try_for_each(|folder| match self.disk.sync_folder(folder) {
             Err(error) if matches!(error.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem) => {

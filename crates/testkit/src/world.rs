@@ -138,26 +138,19 @@ impl World {
 
     /// Every content that the store keeps as evidence.
     pub fn stored_contents(&self) -> Vec<Vec<u8>> {
-        let files = Self::tree_of(&self.store().join("evidence"))
-            .into_values()
-            .filter(|(_, bytes)| !bytes.is_empty());
-        files.map(|(_, packed)| zstd::decode_all(&packed[..]).unwrap()).collect()
+        Self::tree_of(&self.store().join("evidence"))
+            .values()
+            .flat_map(|(_, bytes)| frames_in(bytes))
+            .collect()
     }
 
     /// Whether `text` is anywhere in the store's files or their names, compressed or not.
     pub fn store_holds(&self, text: &str) -> bool {
         let holds = |bytes: &[u8]| memchr::memmem::find(bytes, text.as_bytes()).is_some();
-        let holds_packed = |bytes: &[u8], start: usize| {
-            let mut plain = Vec::new();
-            // What a broken frame gives before it breaks counts too.
-            let _ = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame().read_to_end(&mut plain);
-            holds(&plain)
-        };
-        let magic = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
         Self::tree_of(&self.store()).iter().any(|(name, (_, bytes))| {
             holds(name.as_os_str().as_encoded_bytes())
                 || holds(bytes)
-                || memchr::memmem::find_iter(bytes, &magic).any(|start| holds_packed(bytes, start))
+                || frames_in(bytes).any(|plain| holds(&plain))
         })
     }
 
@@ -184,6 +177,16 @@ impl World {
         }
         tree
     }
+}
+
+/// What each zstd frame in `bytes` expands to. What a broken one gives before it breaks counts too.
+fn frames_in(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    const MAGIC: [u8; 4] = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
+    memchr::memmem::find_iter(bytes, &MAGIC).map(|start| {
+        let mut plain = Vec::new();
+        let _ = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame().read_to_end(&mut plain);
+        plain
+    })
 }
 
 fn builder(top: &Path, clock: &Arc<ManualClock>, provider: &Arc<FakeProvider>) -> Builder {

@@ -131,7 +131,9 @@ impl Core {
     /// Makes the plan's preimages durable, and stores what it means to write. Returns the first
     /// item that no longer holds the bytes it was planned on.
     pub(super) fn keep_evidence(&self, plan: &Plan) -> Result<Option<usize>> {
-        let (mut blobs, mut changed) = (self.store().blobs().writer()?, None);
+        let versions = plan.items.iter().flat_map(|item| [&item.before, &item.after]);
+        let count = versions.filter_map(|version| version.state.kept()).count();
+        let (mut blobs, mut changed) = (self.store().blobs().writer(count)?, None);
         for (place, item) in plan.items.iter().enumerate() {
             let mut before = item.before.clone();
             if before.state.kept().is_some() && before.content.is_none() {

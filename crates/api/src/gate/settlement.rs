@@ -206,9 +206,9 @@ impl Core {
     /// Stores contents that events in the log refer to.
     pub(super) fn keep_all<'a>(
         &self,
-        mut evidence: impl Iterator<Item = &'a (Version, Durability)>,
+        mut evidence: impl Iterator<Item = &'a (Version, Durability)> + Clone,
     ) -> Result<()> {
-        let mut blobs = self.store().blobs().writer()?;
+        let mut blobs = self.store().blobs().writer(evidence.clone().count())?;
         evidence.try_for_each(|(version, durability)| version.keep(&mut blobs, *durability))?;
         Ok(blobs.finish()?)
     }

@@ -11,6 +11,7 @@ mod contexts;
 mod guard;
 mod leases;
 mod lineage;
+mod packs;
 mod privacy;
 mod processes;
 mod replay;

@@ -45,6 +45,17 @@ impl Machine {
             .collect()
     }
 
+    fn reset(&self, files: usize) {
+        for file in 0..files {
+            fs::write(self.top.path().join(format!("work/{file}")), before(file)).unwrap();
+        }
+    }
+
+    fn lost_preimages(&self, disk: &MemoryDisk) -> usize {
+        let found = self.run(disk, Arc::default(), async |session| session.ledger().verify().await).unwrap();
+        found.findings.iter().filter(|finding| finding.kind == FindingKind::Preimage).count()
+    }
+
     fn disk_with_events(&self) -> MemoryDisk {
         let disk = MemoryDisk::default();
         (0..3).for_each(|_| self.run(&disk, Arc::default(), append).unwrap());
@@ -78,28 +89,56 @@ fn a_power_cut_in_the_append_after_a_killed_gc_loses_nothing() {
     }
 }
 
+async fn write_all(session: &Session, files: usize, text: impl Fn(usize) -> String) -> Result<()> {
+    let change = (0..files).fold(Change::new(), |change, file| change.write(file.to_string(), text(file)));
+    let context = session.authorize(Route::AGENT_WRITE, &panel(), &change).await?;
+    session.ledger().apply(&context, change).await.map(drop)
+}
+
+fn before(file: usize) -> String {
+    format!("before {file}\n")
+}
+
 #[test]
 fn a_preimage_whose_sync_failed_is_durable_after_the_retry() {
+    // The evidence of the first is loose, and that of the second is packed.
+    for files in [1, 20] {
+        let machine = Machine::new();
+        let start = machine.disk_with_events();
+        let write = async |session: &Session| write_all(session, files, |_| "after\n".into()).await;
+        machine.reset(files);
+        for call in machine.syncs(&start, write) {
+            for seed in 0..6 {
+                let disk = start.fork();
+                machine.reset(files);
+                let _ = machine.run(&disk, Faults::at(call, Failure::Once, seed), write);
+                machine.run(&disk, Arc::default(), write).unwrap();
+                let disk = disk.after_power_cut(Loss::Drop, &mut Rng::with_seed(seed));
+                assert_eq!(machine.lost_preimages(&disk), 0, "{files} files, call {call}, seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_sweep_that_is_cut_short_loses_none_of_a_packs_preimages() {
     let machine = Machine::new();
     let start = machine.disk_with_events();
-    let reset = || fs::write(machine.top.path().join("work/file"), "before\n").unwrap();
-    let write = async |session: &Session| {
-        let change = Change::new().write("file", "after\n");
-        let context = session.authorize(Route::AGENT_WRITE, &panel(), &change).await?;
-        session.ledger().apply(&context, change).await.map(drop)
+    let share_a_pack = async |session: &Session| {
+        let doomed = session.ledger().start("doomed", machine.top.path().join("work")).await?;
+        write_all(&doomed, 40, before).await?;
+        write_all(session, 20, |_| "after\n".into()).await
     };
-    reset();
-    for call in machine.syncs(&start, write) {
+    machine.run(&start, Arc::default(), share_a_pack).unwrap();
+    let forget = async |session: &Session| {
+        session.ledger().forget(&session.ledger().session("doomed").await?).await.map(drop)
+    };
+    for call in machine.syncs(&start, forget) {
         for seed in 0..6 {
             let disk = start.fork();
-            reset();
-            let _ = machine.run(&disk, Faults::at(call, Failure::Once, seed), write);
-            machine.run(&disk, Arc::default(), write).unwrap();
-            let disk = disk.after_power_cut(Loss::Drop, &mut Rng::with_seed(seed));
-            let found =
-                machine.run(&disk, Arc::default(), async |session| session.ledger().verify().await).unwrap();
-            let is_kept = found.findings.iter().all(|finding| finding.kind != FindingKind::Preimage);
-            assert!(is_kept, "call {call}, seed {seed}: {found:?}");
+            let _ = machine.run(&disk, Faults::at(call, Failure::Kill, seed), forget);
+            let disk = disk.after_power_cut(Loss::Tear, &mut Rng::with_seed(seed));
+            assert_eq!(machine.lost_preimages(&disk), 0, "call {call}, seed {seed}");
         }
     }
 }
