@@ -29,8 +29,9 @@ pub struct Change {
     pub(crate) steps: Vec<Step>,
     pub(crate) key: Option<Key>,
     pub(crate) bounded: bool,
-    /// Whether every step acts on a link itself, so that a file can take a link's place.
-    physical: bool,
+    /// Whether its paths are physical ones, on which no link is followed. So a file or a folder can
+    /// take a link's place, and each name of a file can be a step of its own.
+    pub(crate) physical: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -208,7 +209,7 @@ impl Change {
         self.steps.is_empty()
     }
 
-    /// A change none of whose steps follows a link at the end of its path.
+    /// A change none of whose steps follows a link.
     pub(crate) fn physical() -> Self {
         Self { physical: true, ..Self::default() }
     }

@@ -166,7 +166,8 @@ impl Glimpse {
     pub fn fits(seen: Option<Self>, state: &State) -> bool {
         let Some(seen) = seen else { return state.is_absent() };
         let has = |digest| seen.digest.is_none_or(|own| own == digest);
-        seen.kind == state.kind()
+        let Some(kind) = seen.kind else { return *state == State::Special };
+        Some(kind) == state.kind()
             && match state {
                 State::File(file) => (file.mode, file.size) == (seen.mode, seen.size) && has(file.digest),
                 State::Directory { mode } => *mode == seen.mode,

@@ -114,7 +114,7 @@ impl fmt::Debug for Reading {
 }
 
 /// Identifies one version of one file without reading it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Stamp {
     /// Device and inode. Hard links share them.
     pub file: (u64, u64),
@@ -152,7 +152,7 @@ pub struct Action {
 }
 
 /// What an [`Action`] does at its path.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Effect {
     /// Atomically creates or replaces a file.
     Write {

@@ -65,6 +65,30 @@ impl Core {
         })
     }
 
+    /// Denies ahead of time an undo of `resources` that its admission would deny for a budget.
+    pub fn check_budgets(
+        &self,
+        transaction: &mut Transaction,
+        session: &SessionFacts,
+        resources: Vec<Resource>,
+    ) -> Result<()> {
+        let count = resources.len();
+        if count as u64 > self.limits().resources_per_operation {
+            return Err(Budget::Resources.into());
+        }
+        let intent = Event::from(Intended {
+            key: "".into(),
+            request: Fingerprint::default(),
+            route: Route::USER_UNDO,
+            origin: Origin::User,
+            manner: Manner::Apply { owner: 0 },
+            resources,
+            left_out: 0,
+        });
+        self.check_room(transaction, session, count, &intent)?;
+        self.make_room_for_evidence(transaction, session, intent.resources())
+    }
+
     /// Denies work that opens with `event` unless its root has room for it and for its outcome.
     pub fn check_room(
         &self,

@@ -171,7 +171,7 @@ impl Core {
         if change.steps.len() as u64 > self.limits().resources_per_operation {
             return self.recording_denial(&grant, Err(crate::Budget::Resources.into()));
         }
-        grant.endpoints = change.paths().map(|path| self.endpoint(session, path)).collect::<Result<_>>()?;
+        grant.endpoints = self.endpoints(session, change)?;
         let verbs = self.registry.get(&grant.route).map_or(&[][..], |spec| &spec.verbs);
         let checked = grant.endpoints.iter().try_for_each(|endpoint| {
             if !verbs.contains(&endpoint.verb) {

@@ -2,7 +2,7 @@
 
 use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
-use crate::{Denial, Error, Invalid, Result};
+use crate::{Change, Denial, Error, Invalid, Result};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use whodid_events::{CanonicalPath, DenialKind, LogicalPath, Target, Verb};
@@ -37,6 +37,32 @@ impl SessionFacts {
 }
 
 impl Core {
+    /// Where each path of `change` leads now.
+    pub fn endpoints(&self, session: &SessionFacts, change: &Change) -> Result<Vec<Endpoint>> {
+        let endpoint = |path @ (named, verb, _)| match self.endpoint(session, path) {
+            Ok(found) if found.target.canonical().as_path() == named => Ok(found),
+            _ if change.physical => self.below_link(session, named, verb),
+            found => found,
+        };
+        change.paths().map(endpoint).collect()
+    }
+
+    /// A physical path that leads elsewhere. It names nothing until a step has put a folder in the
+    /// place of the link on its way, which the planner checks.
+    fn below_link(&self, session: &SessionFacts, path: &Path, verb: Verb) -> Result<Endpoint> {
+        let target = Target::new(CanonicalPath::new(path), self.logical(session, path));
+        let is_folder = |folder: &Path| {
+            wait(self.provider.resolve(folder, Leaf::Keep))
+                .is_ok_and(|found| found.is_folder && found.path.as_path() == folder)
+        };
+        match path.ancestors().skip(1).position(is_folder) {
+            Some(missing_parents @ 1..) => {
+                Ok(Endpoint { named: path.into(), verb, target, missing_parents, is_folder: false })
+            }
+            _ => Err(Denial::at(DenialKind::TargetMoved, target.logical())),
+        }
+    }
+
     pub fn endpoint(
         &self,
         session: &SessionFacts,

@@ -78,6 +78,7 @@ struct Planner<'a> {
     session: &'a SessionFacts,
     doer: Doer,
     bounded: bool,
+    physical: bool,
     plan: Plan,
     places: HashMap<CanonicalPath, usize>,
     /// The device and inode of each file that a step names.
@@ -91,14 +92,12 @@ impl Core {
     /// Resolves the grant's paths again, reads them, and plays the steps.
     pub(super) fn plan(&self, grant: &Grant, change: &Change, doer: Doer) -> Result<Plan> {
         let session = &*grant.session;
-        let mut endpoints = Vec::new();
-        for (path, granted) in change.paths().zip(&grant.endpoints) {
-            let now = self.endpoint(session, path)?;
+        let endpoints = self.endpoints(session, change)?;
+        for (now, granted) in endpoints.iter().zip(&grant.endpoints) {
             if now.target.canonical() != granted.target.canonical() {
                 return Err(Denial::at(DenialKind::TargetMoved, granted.target.logical()));
             }
-            self.check_reach(session, &now)?;
-            endpoints.push(now);
+            self.check_reach(session, now)?;
         }
         let (plan, places, named_files, made) = Default::default();
         let mut planner = Planner {
@@ -106,6 +105,7 @@ impl Core {
             session,
             doer,
             bounded: change.bounded,
+            physical: change.physical,
             plan,
             places,
             named_files,
@@ -145,6 +145,7 @@ impl Planner<'_> {
         let stamp = read.as_ref().ok().and_then(|reading| reading.stamp);
         let (before, fault) = match read {
             Ok(reading) => (self.core.version(&target, reading), None),
+            Err(Fault::Swapped) if self.replaces_link_above(target.canonical()) => (Version::ABSENT, None),
             Err(Fault::Swapped) => return Err(Denial::at(DenialKind::TargetMoved, target.logical())),
             Err(fault) => (Version::UNKNOWN, Some(fault)),
         };
@@ -163,6 +164,15 @@ impl Planner<'_> {
         Ok(place)
     }
 
+    /// Whether the steps so far make a folder where a link on the way to `path` is.
+    fn replaces_link_above(&self, path: &CanonicalPath) -> bool {
+        let above = std::iter::successors(path.parent(), CanonicalPath::parent)
+            .filter_map(|folder| self.places.get(&folder));
+        above.map(|&place| &self.plan.items[place]).any(|Item { before, after, .. }| {
+            matches!((&before.state, &after.state), (State::Symlink(_), State::Directory { .. }))
+        })
+    }
+
     /// Declares a path that a step names, after its missing parents if the step creates it.
     fn declare_named(&mut self, endpoint: &Endpoint, role: Role, creates: bool) -> Result<usize> {
         for parent in if creates { endpoint.parents() } else { Vec::new() } {
@@ -173,6 +183,7 @@ impl Planner<'_> {
         let place = self.declare(endpoint.target.clone(), endpoint.verb, role)?;
         if let (Expectation::Found(Some(stamp)), None) =
             (self.item(place).expected, self.item(place).came_from)
+            && !self.physical
             && *self.named_files.entry(stamp.file).or_insert(place) != place
         {
             return Err(Denial::at(DenialKind::SameFile, endpoint.target.logical()));

@@ -17,9 +17,9 @@ pub use report::*;
 use crate::ledger::Core;
 use crate::query::Scope;
 use crate::session::SessionFacts;
-use crate::{Change, Denial, NewSession, Result, Session};
+use crate::{Change, NewSession, Result, Session};
 use picture::Picture;
-use shifts::Shifts;
+use shifts::{Shift, Shifts};
 use std::sync::Arc;
 use steps::Steps;
 use survey::Survey;
@@ -54,10 +54,9 @@ impl Session {
         self.run(move |core, session| {
             // An undo acts on the files as they are, so it must know all that has happened to them.
             let session = &Arc::new(SessionFacts { at: None, ..(**session).clone() });
-            let Plan { mut report, change, reach } =
-                core.query(session, |scope| scope.plan_undo(&request))?;
+            let Plan { mut report, work } = core.query(session, |scope| scope.plan_undo(&request))?;
             if !(request.dry_run || report.restored.is_empty()) {
-                report.recorded_as = Some(core.carry_out(session, &change, reach)?);
+                report.recorded_as = Some(core.carry_out(session, work)?);
             }
             Ok(report)
         })
@@ -67,7 +66,13 @@ impl Session {
 
 struct Plan {
     report: Undo,
+    work: Work,
+}
+
+struct Work {
     change: Change,
+    /// About what the change will declare.
+    resources: Vec<Resource>,
     /// The workspaces of the sessions whose work is taken back.
     reach: Vec<CanonicalPath>,
 }
@@ -127,7 +132,8 @@ impl Scope<'_> {
             not_covered,
             patch: (request.dry_run && !is_stopped).then(|| preview::patch(self.core, &shifts)),
         };
-        Ok(Plan { report, change: steps.change, reach })
+        let resources = shifts.values().map(Shift::resource).collect();
+        Ok(Plan { report, work: Work { change: steps.change, resources, reach } })
     }
 
     /// The changes that can be made, the folders that stay, and the steps. Leaving one path alone
@@ -158,29 +164,24 @@ impl Scope<'_> {
 }
 
 impl Core {
-    /// Applies `change` in a session of its own, and returns that session's id.
-    fn carry_out(
-        &self,
-        undone: &Arc<SessionFacts>,
-        change: &Change,
-        reach: Vec<CanonicalPath>,
-    ) -> Result<SessionId> {
+    /// Applies the change in a session of its own, and returns that session's id.
+    fn carry_out(&self, undone: &Arc<SessionFacts>, work: Work) -> Result<SessionId> {
+        let Work { change, resources, reach } = work;
         let workspace =
             self.locate(undone.folder.as_path()).or_else(|_| self.locate(undone.root_folder.as_path()))?;
         let facts = self.write(|transaction| {
-            let new = NewSession::undoing(format!("undo-{}", transaction.next_position()), &undone.id);
             // A root that is not being recorded takes no receipts, so the undo is then a root too.
             let parent = undone.rows(transaction)?.1.recording.then_some((undone, Edge::Session));
+            let no = SessionNo(transaction.next_position().0);
+            let root = if parent.is_some() { undone.root } else { RootNo(no.0) };
+            // An undo for which there is no room starts no session.
+            self.check_budgets(transaction, &SessionFacts { no, root, ..(**undone).clone() }, resources)?;
+            let new = NewSession::undoing(format!("undo-{}", transaction.next_position()), &undone.id);
             self.append_start(transaction, new, Some(workspace), parent, self.now())
         })?;
         let session = Arc::new(SessionFacts { reach, ..facts });
-        let applied = self.authorize(&session, Route::USER_UNDO, "undo".into(), change).and_then(|context| {
-            let grant = self.contexts.find(&context)?;
-            match grant.endpoints.iter().find(|end| end.target.canonical().as_path() != end.named) {
-                Some(moved) => Err(Denial::at(DenialKind::TargetMoved, moved.target.logical())),
-                None => self.apply(&context, change),
-            }
-        });
+        let context = self.authorize(&session, Route::USER_UNDO, "undo".into(), &change);
+        let applied = context.and_then(|context| self.apply(&context, &change));
         let ended = self.set_state(&session, SessionState::Ended);
         applied.and(ended).map(|()| session.id.clone())
     }

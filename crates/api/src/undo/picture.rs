@@ -2,11 +2,13 @@
 
 use super::Obstacle;
 use super::reversal::{Held, Run};
+use super::shifts::ancestors;
 use crate::Result;
 use crate::query::Scope;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use std::collections::BTreeMap;
 use whodid_events::*;
+use whodid_workspace::Fault::Swapped;
 
 /// The changes of one operation that is to be taken back.
 pub(super) struct Done {
@@ -36,13 +38,18 @@ pub(super) struct Picture<'a> {
     /// Receipts that follow on from each other are taken back as one, so that only the two ends
     /// need evidence.
     runs: HashMap<CanonicalPath, (Target, Run)>,
+    /// Where the operations left a link. Nothing is below one until it is taken back.
+    links: HashSet<CanonicalPath>,
 }
 
 impl<'a> Picture<'a> {
     /// The files as they would be without `operations`, which are oldest first.
     pub fn without(scope: &'a Scope<'a>, operations: &[Done], asked: &'a [CanonicalPath]) -> Result<Self> {
         let (places, faults, runs) = Default::default();
-        let mut picture = Self { scope, asked, places, faults, runs };
+        let changes = operations.iter().flat_map(|done| &done.changes);
+        let links = changes.filter(|change| change.after.kind() == Some(Kind::Symlink));
+        let links = links.map(|link| link.target.canonical().clone()).collect();
+        let mut picture = Self { scope, asked, places, faults, runs, links };
         operations.iter().rev().try_for_each(|done| picture.take_back(done))?;
         for (target, run) in std::mem::take(&mut picture.runs).into_values() {
             picture.reverse(&target, &run)?;
@@ -58,7 +65,11 @@ impl<'a> Picture<'a> {
     pub fn place(&mut self, target: &Target) -> &mut Place {
         let path = target.canonical();
         self.places.entry(path.clone()).or_insert_with(|| {
-            let now = self.scope.core.look(target).map_or(State::Unknown, |version| version.state);
+            let now = match self.scope.core.look(target) {
+                Ok(version) => version.state,
+                Err(Swapped) if ancestors(path).any(|folder| self.links.contains(&folder)) => State::Absent,
+                Err(_) => State::Unknown,
+            };
             Place { target: target.clone(), wanted: Held::at(path, now.clone()), now }
         })
     }
@@ -71,21 +82,23 @@ impl<'a> Picture<'a> {
             ended: done.position,
         };
         let moves = moves(&done.changes);
-        let (mut lifted, mut ends) = (Vec::new(), HashMap::<_, (bool, bool)>::default());
+        let (mut lifted, mut sources, mut destinations) =
+            (Vec::new(), HashSet::default(), HashSet::default());
         for (source, destination) in moves {
             // An undo that was cut short had moved the file, and not yet rewritten it.
             if !(done.is_undo && destination.after == State::Unknown) {
                 self.add(&destination.target, run(&source.before, &destination.after))?;
             }
             lifted.push((source, self.lift(&destination.target)?));
-            ends.entry(source.target.canonical()).or_default().0 = true;
-            ends.entry(destination.target.canonical()).or_default().1 = true;
+            sources.insert(source.target.canonical());
+            destinations.insert(destination.target.canonical());
         }
         for Resource { target, before, after, .. } in &done.changes {
-            let (is_source, is_destination) = ends.get(target.canonical()).copied().unwrap_or_default();
-            let before = if is_source { &State::Absent } else { before };
+            let before = if sources.contains(target.canonical()) { &State::Absent } else { before };
             match after {
-                _ if is_destination => self.add(target, run(before, &State::Absent))?,
+                _ if destinations.contains(target.canonical()) => {
+                    self.add(target, run(before, &State::Absent))?
+                }
                 // An undo that was cut short had at most cleared the place.
                 State::Unknown if done.is_undo => {
                     if self.settled(target)?.wanted.state.is_absent() {
@@ -155,7 +168,9 @@ impl<'a> Picture<'a> {
         match (file.state.is_absent(), there.state.is_absent()) {
             (false, true) => *there = file,
             // It has been moved back already.
-            (true, false) if there.state.is_same(moved) => drop(self.faults.remove(&file.home)),
+            (true, false) if there.state.is_same(moved) => {
+                self.faults.remove(&file.home);
+            }
             _ => {
                 let by = self.scope.last_writer(target, &self.places[target.canonical()].now)?;
                 let fault = *self.faults.entry(file.home).or_insert((Obstacle::Overlap, by));

@@ -3,6 +3,7 @@
 use super::Obstacle;
 use super::picture::{Done, Fault, Picture, Place};
 use crate::Result;
+use crate::gate::skip_evidence;
 use crate::ledger::wait;
 use foldhash::{HashMap, HashSet};
 use std::collections::BTreeMap;
@@ -18,6 +19,18 @@ pub(super) struct Shift {
     pub way: Way,
     /// The bytes to write, unless the file has them already.
     pub content: Option<Arc<Vec<u8>>>,
+}
+
+impl Shift {
+    /// What it will declare. A file that keeps its bytes needs no evidence.
+    pub fn resource(&self) -> Resource {
+        let (mut before, mut after) = (self.now.clone(), self.wanted.clone());
+        if before.has_same_content(&after) {
+            skip_evidence(&mut before);
+            skip_evidence(&mut after);
+        }
+        Resource { after, ..Resource::new(self.target.clone(), Verb::Write, Role::Target, before) }
+    }
 }
 
 /// Where what a path should hold comes from.
@@ -220,6 +233,6 @@ impl Picture<'_> {
     }
 }
 
-fn ancestors(path: &CanonicalPath) -> impl Iterator<Item = CanonicalPath> + use<> {
+pub(super) fn ancestors(path: &CanonicalPath) -> impl Iterator<Item = CanonicalPath> + use<> {
     std::iter::successors(path.parent(), CanonicalPath::parent)
 }

@@ -511,3 +511,25 @@ async fn any_text_under_any_name_comes_back_byte_for_byte() {
         assert_eq!(fs::read(world.path(name)).unwrap(), spell(&NINE.replace('6', "six")), "{name:?}");
     }
 }
+
+#[tokio::test]
+async fn an_undo_past_a_budget_is_denied_and_starts_no_session() {
+    let world = World::new().await;
+    world.put("a", NINE);
+    let session = world.start("s").await;
+    world.apply(&session, Change::new().edit("a", "1\n", "one\n")).await;
+    world.apply(&session, Change::new().write("b", "new\n")).await;
+    world.put("a", world.text("a") + "another's\n");
+    let (tree, end, usual) = (world.tree(), world.ledger.position().await.unwrap(), Limits::default);
+    for (budget, limits) in [
+        (Budget::Receipts, Limits { receipts_per_root: 3, ..usual() }),
+        (Budget::Resources, Limits { resources_per_operation: 1, ..usual() }),
+        (Budget::Metadata, Limits { metadata_per_root: 100, ..usual() }),
+        (Budget::RootEvidence, Limits { evidence_per_root: 50, ..usual() }),
+    ] {
+        let ledger = world.builder().limits(limits).open().await.unwrap();
+        let denied = ledger.session("s").await.unwrap().undo(UndoRequest::default()).await;
+        assert!(matches!(&denied, Err(Error::Denied(denial)) if denial.budget == Some(budget)), "{denied:?}");
+        assert_eq!((world.tree(), ledger.position().await.unwrap()), (tree.clone(), end));
+    }
+}

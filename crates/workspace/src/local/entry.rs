@@ -135,6 +135,15 @@ impl Entry {
 
 fn open_folder(path: &Path) -> Result<OwnedFd, Fault> {
     let flags = TRAVERSE | OFlags::DIRECTORY | SAFE;
+    // Linux walks the whole way in one call. Only a walk by steps tells why that failed.
+    #[cfg(target_os = "linux")]
+    if path.is_absolute()
+        && path.components().all(|component| component != Component::ParentDir)
+        && let Ok(folder) =
+            fs::openat2(fs::CWD, path, flags - OFlags::NOCTTY, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS)
+    {
+        return Ok(folder);
+    }
     let mut folder = fs::open("/", flags, Mode::empty())?;
     for component in path.components() {
         let name = match component {

@@ -1,11 +1,11 @@
 //! Does a list of actions, with few syncs however long it is.
 
-use super::entry::{Entry, raw_mode};
+use super::entry::{Entry, is_folder, raw_mode, stamp};
 use super::manifest::{Visit, Walk};
 use super::staged::{Staged, dress};
 use super::{relocate, trash};
-use crate::{Action, Effect, Fault, Permit, Stopped};
-use rustix::fs;
+use crate::{Action, Effect, Fault, Permit, Stamp, Stopped};
+use rustix::fs::{self, Stat};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::Write;
@@ -18,7 +18,8 @@ const MANY: usize = 32;
 const MAX_STAGED: usize = 256;
 
 pub fn perform(permit: Permit, actions: &[Action]) -> Result<(), Stopped> {
-    let mut performer = Performer { permit, done: 0, last: None, touched: Unsynced::default() };
+    let (touched, twins) = (Unsynced::default(), Twins::default());
+    let mut performer = Performer { permit, done: 0, last: None, touched, twins };
     let is_write = |action: &Action| matches!(action.effect, Effect::Write { .. });
     let mut runs = actions.chunk_by(|a, b| is_write(a) && is_write(b)).flat_map(|run| run.chunks(MAX_STAGED));
     let performed = runs.try_for_each(|run| match run {
@@ -31,15 +32,32 @@ pub fn perform(permit: Permit, actions: &[Action]) -> Result<(), Stopped> {
     performed.and(synced).map_err(|fault| Stopped { at, fault })
 }
 
-struct Performer {
+struct Performer<'a> {
     permit: Permit,
     done: usize,
     /// The previous action's path and entry, since the next is often in the same folder.
     last: Option<(CanonicalPath, Entry)>,
     touched: Unsynced,
+    twins: Twins<'a>,
 }
 
-impl Performer {
+/// What earlier actions did to files that have other names, by the version that they found.
+#[derive(Default)]
+struct Twins<'a> {
+    /// The version that a change of mode left, under every name.
+    restamped: HashMap<Stamp, Stamp>,
+    /// The write that replaced the file under one name.
+    replaced: HashMap<Stamp, &'a Action>,
+}
+
+impl Twins<'_> {
+    /// What is at `entry`, if it is what `action` expects, or what this list has made of that.
+    fn expect(&self, entry: &Entry, action: &Action) -> Result<Option<Stat>, Fault> {
+        entry.expect(action.expected.map(|old| self.restamped.get(&old).copied().unwrap_or(old)))
+    }
+}
+
+impl<'a> Performer<'a> {
     fn reach(&mut self, path: &CanonicalPath) -> Result<Entry, Fault> {
         let entry = match (&self.last, path.as_path().file_name()) {
             (Some((last, entry)), Some(name)) if last.as_path().parent() == path.as_path().parent() => {
@@ -56,7 +74,7 @@ impl Performer {
     }
 
     /// Fills every file, makes them durable, then renames each into place.
-    fn write(&mut self, writes: &[Action]) -> Result<(), Fault> {
+    fn write(&mut self, writes: &'a [Action]) -> Result<(), Fault> {
         let together = writes.len() >= MANY;
         let mut staged = Vec::new();
         let filled =
@@ -65,8 +83,8 @@ impl Performer {
             self.touched.sync_filesystems()?;
         }
         for (file, action) in staged.into_iter().zip(writes) {
-            match file.target().expect(action.expected)? {
-                Some(_) => file.replace()?,
+            match self.twins.expect(file.target(), action)? {
+                Some(old) => self.replace(file, &old, action)?,
                 None => file.place()?,
             }
             self.done += 1;
@@ -74,10 +92,20 @@ impl Performer {
         filled
     }
 
+    /// Names of one file that get the same bytes and mode stay names of one file.
+    fn replace(&mut self, file: Staged, old: &Stat, action: &'a Action) -> Result<(), Fault> {
+        if let Some(twin) = self.twins.replaced.get(&stamp(old)).filter(|twin| twin.effect == action.effect) {
+            file.link_to(&Entry::reach(&twin.path)?)?;
+        } else if old.st_nlink > 1 {
+            self.twins.replaced.insert(stamp(old), action);
+        }
+        file.replace()
+    }
+
     fn stage(&mut self, action: &Action, sync_later: bool) -> Result<Staged, Fault> {
         let Effect::Write { content, mode } = &action.effect else { unreachable!("a run of writes") };
         let entry = self.reach(&action.path)?;
-        let old = entry.expect(action.expected)?;
+        let old = self.twins.expect(&entry, action)?;
         let (staged, mut file) = Staged::create(self.permit, &entry)?;
         file.write_all(content)?;
         dress(&file, *mode, old.as_ref())?;
@@ -89,7 +117,7 @@ impl Performer {
 
     fn act(&mut self, action: &Action) -> Result<(), Fault> {
         let entry = self.reach(&action.path)?;
-        match (&action.effect, entry.expect(action.expected)?) {
+        match (&action.effect, self.twins.expect(&entry, action)?) {
             (Effect::Mkdir(mode), None) => make_folder(&entry, *mode)?,
             (Effect::Symlink(target), None) => {
                 fs::symlinkat(OsStr::from_bytes(&target.0), &*entry.folder, &entry.name)?;
@@ -97,6 +125,9 @@ impl Performer {
             (Effect::Chmod(mode), Some(seen)) => {
                 let file = entry.open(&seen)?;
                 fs::fchmod(&file, raw_mode(*mode))?;
+                if let Some(old) = action.expected.filter(|_| seen.st_nlink > 1 && !is_folder(&seen)) {
+                    self.twins.restamped.insert(old, stamp(&fs::fstat(&file)?));
+                }
                 file.sync_all()?;
             }
             (Effect::Remove, Some(seen)) => entry.remove(&seen)?,

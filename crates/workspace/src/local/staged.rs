@@ -28,6 +28,13 @@ impl Staged {
         &self.target
     }
 
+    /// Becomes another name of the file at `twin`.
+    pub fn link_to(&self, twin: &Entry) -> Result<(), Fault> {
+        let own = &self.temporary;
+        unlink(own)?;
+        Ok(fs::linkat(&*twin.folder, &twin.name, &*own.folder, &own.name, AtFlags::empty())?)
+    }
+
     /// Takes the target's name, which must be free.
     pub fn place(mut self) -> Result<(), Fault> {
         let (from, to) = (&self.temporary, &self.target);
