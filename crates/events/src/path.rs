@@ -50,6 +50,11 @@ impl CanonicalPath {
         self.as_path().parent().map(Self::new)
     }
 
+    /// The folders above it, the nearest first.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(self.parent(), Self::parent)
+    }
+
     /// The part below `folder`: empty for the folder itself, `None` outside it.
     pub fn below(&self, folder: &Self) -> Option<&[u8]> {
         match self.0.strip_prefix(&*folder.0)? {

@@ -1,5 +1,6 @@
 //! The port through which the ledger learns what a process tree is about to write.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::{io, sync::Arc};
@@ -44,14 +45,12 @@ pub struct Attempt {
 /// What a call would do.
 #[derive(Debug)]
 pub enum Aim {
-    /// It would change these paths, which are one file's names.
+    /// It would change these paths.
     Touch(Vec<Touch>),
     /// It would rename the first, and all below it, to the second.
     Move(Touch, Touch),
     /// It would trade the two.
     Swap(Touch, Touch),
-    /// The command starts with these files open for writing.
-    Inherit(Vec<Touch>),
     /// A traced process has a word for the ledger.
     Knock(PathBuf),
     /// That can't be told.
@@ -76,6 +75,8 @@ pub struct Touch {
 pub enum Act {
     /// It changes the bytes of the file that is there.
     Write,
+    /// It starts the command with the file open for writing.
+    Inherit,
     /// It changes permission bits.
     Chmod,
     /// It makes something where nothing is.
@@ -119,11 +120,42 @@ pub enum Answer {
 
 /// What is known of paths, apart from their content.
 pub trait Terrain: Send + Sync {
-    /// What kind of place `path` is. A folder's ignore rules are those that it had when first asked.
+    /// What kind of place `path` is. Ignore rules and Git's index count as they were when first needed.
     fn ground(&self, path: &CanonicalPath, is_folder: bool) -> Ground;
 
-    /// Whether any process may hold the file at `path` open or mapped for writing.
-    fn may_be_written(&self, path: &CanonicalPath) -> bool;
+    /// The files that Git tracks now in these ignored folders.
+    fn tracked_in(&self, folders: &BTreeSet<CanonicalPath>) -> BTreeSet<CanonicalPath>;
+
+    /// Whether any process may hold the file at `path` open or mapped for writing. This is quick.
+    fn is_open(&self, path: &CanonicalPath) -> bool;
+
+    /// Whether a traced process may be among those that do.
+    fn is_open_in_trace(&self, path: &CanonicalPath) -> bool;
+
+    /// The others among them; `None` if nobody holds the file.
+    fn outsiders(&self, path: &CanonicalPath) -> Option<Outsiders>;
+}
+
+/// The untraced processes that hold a file open for writing, at one moment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outsiders {
+    /// How many write calls each process has made so far, to any file. Those with none are left out.
+    Counted(BTreeMap<u32, u64>),
+    /// One of them can't be watched, or has the file mapped.
+    Uncounted,
+}
+
+impl Default for Outsiders {
+    fn default() -> Self {
+        Self::Counted(BTreeMap::new())
+    }
+}
+
+impl Outsiders {
+    /// Whether any may have written to the file between this moment and a `later` one.
+    pub fn may_have_written(&self, later: &Self) -> bool {
+        self != later || *self == Self::Uncounted
+    }
 }
 
 /// The kinds of place.
@@ -131,7 +163,7 @@ pub trait Terrain: Send + Sync {
 pub enum Ground {
     /// Any other.
     Plain,
-    /// This ignored folder, or something in it.
+    /// This ignored folder, or something in it that Git does not track.
     Ignored(CanonicalPath),
     /// A part of a Git folder that changes in everyday use.
     Git,

@@ -23,8 +23,7 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// The missing ancestors, outermost first.
     pub fn parents(&self) -> Vec<CanonicalPath> {
-        let above = std::iter::successors(self.target.canonical().parent(), CanonicalPath::parent);
-        let mut parents: Vec<_> = above.take(self.missing_parents).collect();
+        let mut parents: Vec<_> = self.target.canonical().ancestors().take(self.missing_parents).collect();
         parents.reverse();
         parents
     }

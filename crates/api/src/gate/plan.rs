@@ -166,8 +166,7 @@ impl Planner<'_> {
 
     /// Whether the steps so far make a folder where a link on the way to `path` is.
     fn replaces_link_above(&self, path: &CanonicalPath) -> bool {
-        let above = std::iter::successors(path.parent(), CanonicalPath::parent)
-            .filter_map(|folder| self.places.get(&folder));
+        let above = path.ancestors().filter_map(|folder| self.places.get(&folder));
         above.map(|&place| &self.plan.items[place]).any(|Item { before, after, .. }| {
             matches!((&before.state, &after.state), (State::Symlink(_), State::Directory { .. }))
         })

@@ -112,8 +112,11 @@ impl Scope<'_> {
         if row.open > 0 || !left.is_known() || self.snapshot.is_rewound() {
             return Ok(standing.row.departure);
         }
-        let Ok(now) = self.core.look(&row.target) else {
-            return Ok(Some(Departure { kind: ConflictKind::Unreadable, lines: None }));
+        let now = match self.core.look(&row.target) {
+            Ok(now) => now,
+            // What was removed is still gone when a link has taken its folder's place.
+            Err(whodid_workspace::Fault::Swapped) if left.is_absent() => return Ok(None),
+            Err(_) => return Ok(Some(Departure { kind: ConflictKind::Unreadable, lines: None })),
         };
         // A folder's mode follows the umask and its parent, and is nobody's work.
         if now.state.is_same(left)

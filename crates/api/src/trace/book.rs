@@ -11,10 +11,17 @@ use foldhash::{HashMap, HashSet};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use whodid_events::*;
-use whodid_workspace::{Act, Caller, Touch};
+use whodid_workspace::{Act, Caller, Outsiders, Touch};
 
 /// Past so many bytes of content in memory, receipts are written before another call is let by.
 const HELD_BYTES: u64 = 64 << 20;
+
+/// What a call finds at a path that the run is not writing yet.
+struct Opening {
+    /// `None` if the path's entry can go on.
+    fresh: Option<Entry>,
+    outsiders: Option<Outsiders>,
+}
 
 /// Which entries become receipts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +46,8 @@ pub(super) struct Book {
     /// What the budgets had left at the last write, less what the entries will take.
     room: Room,
     held: u64,
+    /// Files were let move with no copy in memory, so nothing may happen to them before their receipts.
+    has_bare_move: bool,
     /// What the run was let make outside its scope, on the way to a write inside.
     pub steps: HashSet<CanonicalPath>,
     refused: HashSet<CanonicalPath>,
@@ -48,17 +57,33 @@ pub(super) struct Book {
 impl Book {
     pub fn new(core: &Arc<Core>, sieve: &Arc<Sieve>, owners: Owners) -> Result<Self> {
         let room = core.read(|snapshot| core.room(snapshot, &owners.run.session))?;
-        let (entries, closed, unsealed, held, steps, refused, refusals) = Default::default();
-        let (core, sieve) = (core.clone(), sieve.clone());
-        Ok(Self { core, sieve, owners, entries, closed, unsealed, room, held, steps, refused, refusals })
+        Ok(Self {
+            core: core.clone(),
+            sieve: sieve.clone(),
+            owners,
+            entries: HashMap::default(),
+            closed: Vec::new(),
+            unsealed: VecDeque::new(),
+            room,
+            held: 0,
+            has_bare_move: false,
+            steps: HashSet::default(),
+            refused: HashSet::default(),
+            refusals: Vec::new(),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty() && self.closed.is_empty() && self.refusals.is_empty()
     }
 
-    pub fn is_heavy(&self) -> bool {
-        self.held > HELD_BYTES
+    /// What must become receipts before another call is let by.
+    pub fn due(&self) -> Option<Extent> {
+        if self.has_bare_move {
+            Some(Extent::All)
+        } else {
+            (self.held > HELD_BYTES).then_some(Extent::Finished)
+        }
     }
 
     fn target(&self, path: &CanonicalPath) -> Target {
@@ -67,47 +92,63 @@ impl Book {
 
     /// Reads what one call is about to change. Returns whether the budgets have room for it all.
     pub fn admit(&mut self, wishes: &[Wish], caller: &Arc<dyn Caller>) -> Result<bool> {
-        let (owner, mut room, mut held) = (self.owners.of(&self.core, &**caller)?, self.room, self.held);
-        let mut fresh = Vec::new();
+        let owner = self.owners.of(&self.core, &**caller)?;
+        let (mut room, mut held, mut is_bare) = (self.room, self.held, false);
+        let mut openings = Vec::new();
         for Wish { touch, is_carried } in wishes {
-            let Some(mut entry) = self.fresh_entry(&touch.path, &owner) else { continue };
-            if *is_carried && (held > HELD_BYTES || room.less(entry.cost()).is_err()) {
-                entry.before.let_content_go();
+            let mut opening = self.opening(touch, &owner);
+            if let Some(Opening { fresh: Some(entry), .. }) = &mut opening {
+                if *is_carried && (held > HELD_BYTES || room.less(entry.cost()).is_err()) {
+                    entry.before.let_content_go();
+                    is_bare = true;
+                }
+                let Ok(left) = room.less(entry.cost()) else { return Ok(false) };
+                (room, held) = (left, held + entry.before.weight());
             }
-            let Ok(left) = room.less(entry.cost()) else { return Ok(false) };
-            (room, held) = (left, held + entry.before.weight());
-            fresh.push(entry);
+            openings.push(opening);
         }
         (self.room, self.held) = (room, held);
-        for entry in fresh {
-            self.unsealed.push_back(entry.target.canonical().clone());
-            let earlier = self.entries.insert(entry.target.canonical().clone(), entry);
-            self.closed.extend(earlier.filter(|earlier| earlier.after.is_some()));
-        }
-        for Wish { touch: Touch { path, act, .. }, .. } in wishes {
-            let Some(entry) = self.entries.get_mut(path) else { continue };
-            if let Some(after) = entry.after.take() {
-                self.held = self.held.saturating_sub(after.weight());
-                self.unsealed.push_back(path.clone());
+        self.has_bare_move |= is_bare;
+        for (Wish { touch, .. }, opening) in wishes.iter().zip(openings) {
+            if let Some(opening) = opening {
+                self.open(&touch.path, opening);
             }
-            entry.touch(*act, caller);
+            if let Some(entry) = self.entries.get_mut(&touch.path) {
+                entry.touch(touch.act, caller);
+            }
         }
         Ok(true)
     }
 
-    /// `None` if the path's entry can go on.
-    fn fresh_entry(&self, path: &CanonicalPath, owner: &Arc<Owner>) -> Option<Entry> {
+    /// `None` if the run is still writing the path.
+    fn opening(&self, Touch { path, act, .. }: &Touch, owner: &Arc<Owner>) -> Option<Opening> {
         let earlier = self.entries.get(path);
-        let left = earlier
-            .map_or(Some(None), |earlier| earlier.after.as_ref().map(|after| Some((earlier, after))))?;
+        if earlier.is_some_and(|earlier| earlier.after.is_none()) {
+            return None;
+        }
+        // Asked first, so that no write of theirs falls between the reading and the answer.
+        let outsiders =
+            if matches!(act, Act::Write | Act::Chmod) { self.sieve.terrain.outsiders(path) } else { None };
         let target = self.target(path);
         let now = Sighting::of(&self.core, &target).unwrap_or(Sighting::UNKNOWN);
-        let goes_on = left.is_some_and(|(earlier, after)| {
-            earlier.owner.call == owner.call
-                && after.file == now.file
-                && !after.state().differs_from(now.state())
+        let is_as_left = |left: &Sighting| left.file == now.file && !left.state().differs_from(now.state());
+        let goes_on = earlier.is_some_and(|earlier| {
+            earlier.owner.call == owner.call && earlier.after.as_ref().is_some_and(is_as_left)
         });
-        (!goes_on).then(|| Entry::new(target, owner.clone(), self.core.now(), now))
+        let fresh = (!goes_on).then(|| Entry::new(target, owner.clone(), self.core.now(), now));
+        Some(Opening { fresh, outsiders })
+    }
+
+    fn open(&mut self, path: &CanonicalPath, Opening { fresh, outsiders }: Opening) {
+        if let Some(fresh) = fresh {
+            let earlier = self.entries.insert(path.clone(), fresh);
+            self.closed.extend(earlier.filter(|earlier| earlier.after.is_some()));
+        }
+        if let Some(entry) = self.entries.get_mut(path) {
+            self.held = self.held.saturating_sub(entry.after.take().map_or(0, |after| after.weight()));
+            entry.share_with(outsiders);
+            self.unsealed.push_back(path.clone());
+        }
     }
 
     /// Each path gets one denied receipt, however often the run tries.
@@ -121,7 +162,7 @@ impl Book {
             {
                 let verb = match act {
                     Act::Create if *is_folder => Verb::Mkdir,
-                    Act::Write | Act::Create | Act::Draft => Verb::Write,
+                    Act::Write | Act::Inherit | Act::Create | Act::Draft => Verb::Write,
                     Act::Chmod => Verb::Chmod,
                     Act::Remove => Verb::Delete,
                     Act::Leave | Act::Arrive => Verb::Move,
@@ -148,7 +189,8 @@ impl Book {
         let path = target.canonical();
         let after = after.map(|after| self.hold(after));
         let Some(entry) = self.entries.get_mut(path) else { return };
-        entry.after = after.filter(|_| entry.touches == touches);
+        let after = after.filter(|_| entry.touches == touches);
+        entry.after = after.map(|after| entry.own_part(after, &*self.sieve.terrain));
         if entry.after.is_none() {
             self.unsealed.push_back(path.clone());
         } else if entry.is_unchanged()
@@ -198,7 +240,7 @@ impl Book {
         core.append_traced(owners.iter().map(|owner| &owner.session).zip(events).collect(), &batch.evidence)?;
         self.sieve.seen().counts.receipts += receipts;
         core.record_refusals((&run.session, run.route.clone()), &std::mem::take(&mut self.refusals))?;
-        (self.room, self.held) = (self.room_left()?, 0);
+        (self.room, self.held, self.has_bare_move) = (self.room_left()?, 0, false);
         Ok(())
     }
 
@@ -216,35 +258,39 @@ impl Book {
             None if is_busy && extent == Extent::Finished => None,
             None => Sighting::of(&self.core, &entry.target).map(|now| self.hold(now)),
         };
-        let Some(mut after) = now.or((extent == Extent::Last).then_some(Sighting::UNKNOWN)) else {
-            return Ok(self.put_back(entry));
+        let Some(now) = now.or((extent == Extent::Last).then_some(Sighting::UNKNOWN)) else {
+            self.put_back(entry);
+            return Ok(None);
         };
-        let path = entry.target.canonical();
-        let is_intended = others.intend(path, after.state());
-        if extent != Extent::Last && (is_intended || others.may_claim(path)) {
-            return Ok(self.put_back(Entry { after: (!is_busy).then_some(after), ..entry }));
+        let is_intended = others.intend(entry.path(), now.state());
+        let must_wait = extent != Extent::Last && (is_intended || others.may_claim(entry.path()));
+        if must_wait && is_busy {
+            self.put_back(entry);
+            return Ok(None);
+        }
+        let mut after = match entry.after {
+            Some(_) => now.clone(),
+            None => entry.own_part(now.clone(), &*self.sieve.terrain),
+        };
+        if must_wait {
+            self.put_back(Entry { after: Some(after), ..entry });
+            return Ok(None);
         } else if is_busy {
-            let acts = if entry.callers.is_empty() { vec![Act::Write] } else { entry.acts.clone() };
-            self.put_back(Entry {
-                began: self.core.now(),
-                before: after.clone(),
-                acts,
-                is_sequel: true,
-                ..entry.clone()
-            });
+            self.put_back(entry.sequel(self.core.now(), now));
         }
         if after.state().is_same(entry.before.state()) {
-            return Ok((self.count_unchanged(&entry), None).1);
+            self.count_unchanged(&entry);
+            return Ok(None);
         }
         others.take_out(&mut entry, &mut after)?;
         self.sieve.seen().counts.unseen += u64::from(!after.state().is_known());
         Ok((!is_intended && !after.state().is_same(entry.before.state())).then_some((entry, after)))
     }
 
-    fn put_back(&mut self, entry: Entry) -> Option<Change> {
-        let path = entry.target.canonical().clone();
-        self.unsealed.extend(entry.after.is_none().then(|| path.clone()));
-        self.entries.insert(path, entry);
-        None
+    fn put_back(&mut self, entry: Entry) {
+        if entry.after.is_none() {
+            self.unsealed.push_back(entry.path().clone());
+        }
+        self.entries.insert(entry.path().clone(), entry);
     }
 }

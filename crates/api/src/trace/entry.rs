@@ -10,7 +10,7 @@ use whodid_events::*;
 use whodid_projections::fold::Order;
 use whodid_projections::views::{Gate, History, Work};
 use whodid_store::Snapshot;
-use whodid_workspace::{Act, Caller, Fault, Terrain};
+use whodid_workspace::{Act, Caller, Fault, Outsiders, Terrain};
 
 /// About what a receipt takes in the log, apart from its paths.
 const RECEIPT_BYTES: u64 = 160;
@@ -71,17 +71,53 @@ pub(super) struct Entry {
     pub is_sequel: bool,
     /// Another writer is known to have come between the two readings.
     pub is_disturbed: bool,
+    /// The untraced processes that held the file when the run last set out to write it.
+    pub outsiders: Outsiders,
+    /// Somebody was seen to hold the file since then.
+    pub was_open: bool,
 }
 
 impl Entry {
     pub fn new(target: Target, owner: Arc<Owner>, began: Time, before: Sighting) -> Self {
-        let (after, callers, touches, acts, is_sequel, is_disturbed) = Default::default();
-        Self { target, owner, began, before, after, callers, touches, acts, is_sequel, is_disturbed }
+        Self {
+            target,
+            owner,
+            began,
+            before,
+            after: None,
+            callers: Vec::new(),
+            touches: 0,
+            acts: Vec::new(),
+            is_sequel: false,
+            is_disturbed: false,
+            outsiders: Outsiders::default(),
+            was_open: false,
+        }
+    }
+
+    /// The entry that goes on from `now`, for a file that is still being written.
+    pub fn sequel(&self, began: Time, now: Sighting) -> Self {
+        let acts = if self.callers.is_empty() && !self.is_inherited() {
+            vec![Act::Write]
+        } else {
+            self.acts.clone()
+        };
+        Self { began, before: now, acts, is_sequel: true, is_disturbed: false, ..self.clone() }
+    }
+
+    pub fn path(&self) -> &CanonicalPath {
+        self.target.canonical()
+    }
+
+    /// Notes who else holds the file as the run takes it up; `None` if nobody holds it.
+    pub fn share_with(&mut self, outsiders: Option<Outsiders>) {
+        self.was_open = outsiders.is_some();
+        self.outsiders = outsiders.unwrap_or_default();
     }
 
     /// What its receipt and its preimage take of the budgets.
     pub fn cost(&self) -> Room {
-        let metadata = RECEIPT_BYTES + 2 * self.target.canonical().as_bytes().len() as u64;
+        let metadata = RECEIPT_BYTES + 2 * self.path().as_bytes().len() as u64;
         Room::cost(1, metadata, self.before.state().kept().map_or(0, |file| file.size))
     }
 
@@ -96,7 +132,38 @@ impl Entry {
     /// Whether the run may still change the path without another call that we would see.
     pub fn is_busy(&mut self, terrain: &dyn Terrain) -> bool {
         self.callers.retain(|caller| !caller.is_done());
-        self.after.is_none() && (!self.callers.is_empty() || terrain.may_be_written(self.target.canonical()))
+        if self.after.is_some() {
+            return false;
+        } else if !self.callers.is_empty() {
+            return true;
+        } else if !terrain.is_open(self.path()) {
+            return false;
+        }
+        // Most files are closed by the next round, which spares the search for who holds them.
+        !std::mem::replace(&mut self.was_open, true) || terrain.is_open_in_trace(self.path())
+    }
+
+    /// `now`, unless its bytes may be those of an outsider who has the file open too.
+    pub fn own_part(&mut self, now: Sighting, terrain: &dyn Terrain) -> Sighting {
+        let writes_in_place =
+            self.acts.iter().any(|act| !matches!(act, Act::Remove | Act::Leave | Act::Arrive));
+        // Whoever handed a file to the command holds it too, and is no other writer.
+        if !self.was_open || !writes_in_place || self.is_inherited() {
+            return now;
+        }
+        let later = terrain.outsiders(self.path()).unwrap_or_default();
+        let earlier = std::mem::replace(&mut self.outsiders, later);
+        let earlier = if self.before.file == now.file { earlier } else { Outsiders::default() };
+        let is_rewritten = now.state().file().is_some() && !now.state().has_same_content(self.before.state());
+        if is_rewritten && earlier.may_have_written(&self.outsiders) {
+            self.is_disturbed = true;
+            return Sighting::UNKNOWN;
+        }
+        now
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.acts.contains(&Act::Inherit)
     }
 
     pub fn is_unchanged(&self) -> bool {
@@ -105,7 +172,7 @@ impl Entry {
 
     /// Whether the run itself may have put another file, or none, under the name.
     pub fn may_have_replaced(&self) -> bool {
-        self.acts.iter().any(|act| !matches!(act, Act::Write | Act::Chmod))
+        self.acts.iter().any(|act| !matches!(act, Act::Write | Act::Inherit | Act::Chmod))
     }
 }
 
@@ -170,7 +237,7 @@ impl<'a> Others<'a> {
     /// The first and the last state of the receipts that the path has got since the entry began.
     fn span_during(&self, entry: &Entry) -> Result<Option<(State, State)>> {
         let (since, mut span) = ((self.run.call, Position::MAX), None);
-        for found in self.history.between(entry.target.canonical(), since, Order::Descending)? {
+        for found in self.history.between(entry.path(), since, Order::Descending)? {
             let found = found?;
             if found.time < entry.began
                 || found.confidence == Confidence::Traced && found.root == self.run.session.root

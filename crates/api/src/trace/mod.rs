@@ -107,7 +107,10 @@ impl Traced {
 
     /// Puts all that was written so far in the log. Recording goes on while any process is left.
     pub fn settle(&self, core: &Core) -> Option<Seen> {
-        let Some((launch, handle)) = &self.own else { return (core.let_recorder_catch_up(), None).1 };
+        let Some((launch, handle)) = &self.own else {
+            core.let_recorder_catch_up();
+            return None;
+        };
         let mut seen = handle.settle();
         // The run's work was then done by other means than its command.
         seen.counts.unseen += u64::from(launch.is_some());

@@ -28,9 +28,7 @@ impl Batch {
     /// No path may be in `changes` twice.
     pub fn add(&mut self, changes: Vec<Change>) {
         let mut changes = with_sources(changes);
-        changes.sort_by(|((a, _), _), ((b, _), _)| {
-            (a.began, a.target.canonical()).cmp(&(b.began, b.target.canonical()))
-        });
+        changes.sort_by(|((a, _), _), ((b, _), _)| (a.began, a.path()).cmp(&(b.began, b.path())));
         // Commits are linked by the second in which an event's work began.
         let occasion = |entry: &Entry| (entry.owner.call, entry.began.0 / 1000);
         let alike = changes.chunk_by_mut(|((a, _), _), ((b, _), _)| occasion(a) == occasion(b));

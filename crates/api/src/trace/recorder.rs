@@ -59,8 +59,6 @@ enum Order {
 struct Request {
     wishes: Vec<Wish>,
     caller: Arc<dyn Caller>,
-    /// What the command was given to write to is not its own doing.
-    is_inherited: bool,
 }
 
 impl Handle {
@@ -68,7 +66,8 @@ impl Handle {
         let (done, waiting) = mpsc::channel();
         let _ = self.orders.send(Order::Settle(done));
         let _ = waiting.recv();
-        self.sieve.seen().clone()
+        let seen = self.sieve.seen().clone();
+        Seen { tracked: self.sieve.terrain.tracked_in(&seen.ignored), ..seen }
     }
 }
 
@@ -136,7 +135,12 @@ impl Recorder {
     fn receive(&self, attempts: impl Iterator<Item = io::Result<Attempt>>, orders: &Sender<Order>) {
         for attempt in attempts {
             match attempt {
-                Ok(attempt) => self.sort(attempt).into_iter().for_each(|order| drop(orders.send(order))),
+                Ok(attempt) => {
+                    if let Some(order) = self.sort(attempt) {
+                        // A call that the clerk never gets is dropped, and so fails.
+                        let _ = orders.send(order);
+                    }
+                }
                 Err(error) => {
                     self.guarded(|| Err::<(), _>(StoreError::from(error).into()));
                     break;
@@ -148,9 +152,8 @@ impl Recorder {
 
     /// Answers what is quickly answered.
     fn sort(&self, Attempt { aim, caller }: Attempt) -> Option<Order> {
-        let is_inherited = matches!(aim, Aim::Inherit(_));
         let (wishes, mut moves) = match aim {
-            Aim::Touch(touches) | Aim::Inherit(touches) => (self.sieve.listed(touches), Vec::new()),
+            Aim::Touch(touches) => (self.sieve.listed(touches), Vec::new()),
             Aim::Move(from, to) => (Vec::new(), vec![(from, to)]),
             Aim::Swap(one, other) => (Vec::new(), vec![(one.clone(), other.clone()), (other, one)]),
             Aim::Knock(word)
@@ -165,7 +168,7 @@ impl Recorder {
             }
         };
         let ends = moves.iter().flat_map(|(from, to)| self.sieve.ends(from.clone(), to.clone()));
-        let request = Request { wishes: wishes.into_iter().chain(ends).collect(), caller, is_inherited };
+        let request = Request { wishes: wishes.into_iter().chain(ends).collect(), caller };
         moves.retain(|(from, _)| from.is_folder);
         if request.wishes.is_empty() {
             request.caller.answer(Answer::Proceed);
@@ -189,8 +192,10 @@ impl Recorder {
 
     /// `None` if receipts must be written first, to see what room is left.
     fn decide(&self, book: &mut Book, request: &Request) -> Result<Option<Answer>> {
-        if self.enforces && !request.is_inherited {
-            let touches = request.wishes.iter().map(|wish| &wish.touch);
+        if self.enforces {
+            // What the command was given to write to is not its own doing.
+            let touches =
+                request.wishes.iter().map(|wish| &wish.touch).filter(|touch| touch.act != Act::Inherit);
             let outside = touches.filter(|touch| self.sieve.scope.standing(&touch.path) == Standing::Outside);
             let (steps, forbidden): (Vec<_>, Vec<_>) = outside
                 .partition(|touch| self.sieve.is_on_the_way(touch) || book.steps.contains(&touch.path));
@@ -200,7 +205,7 @@ impl Recorder {
             }
             book.steps.extend(steps.into_iter().map(|touch| touch.path.clone()));
         }
-        Ok((!book.is_heavy() && book.admit(&request.wishes, &request.caller)?).then_some(Answer::Proceed))
+        Ok((book.due().is_none() && book.admit(&request.wishes, &request.caller)?).then_some(Answer::Proceed))
     }
 
     fn admit(&self, request: &Request) -> Result<Answer> {
@@ -208,7 +213,8 @@ impl Recorder {
         if let Some(answer) = self.decide(&mut book, request)? {
             return Ok(answer);
         }
-        book.write(Extent::Finished)?;
+        let extent = book.due().unwrap_or(Extent::Finished);
+        book.write(extent)?;
         Ok(self.decide(&mut book, request)?.unwrap_or_else(|| {
             book.refuse(DenialKind::Budget, request.wishes.iter().map(|wish| &wish.touch).take(1));
             Answer::OverBudget
@@ -283,7 +289,9 @@ impl Recorder {
                 let written = self.guarded(|| self.book().write(Extent::All));
                 caller.answer(written.map_or(Answer::Unrecordable, |()| Answer::Agree));
             }
-            Order::Settle(_done) => drop(self.guarded(|| self.book().write(Extent::Last))),
+            Order::Settle(_done) => {
+                self.guarded(|| self.book().write(Extent::Last));
+            }
             Order::Wake | Order::End => {}
         }
     }

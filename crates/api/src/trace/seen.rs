@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use whodid_events::*;
-use whodid_workspace::Comparison;
+use whodid_workspace::{Comparison, Difference};
 
 exposed! {
     /// What a traced run did, in numbers.
@@ -31,6 +31,8 @@ pub(crate) struct Seen {
     pub stopped: BTreeSet<CanonicalPath>,
     /// The ignored folders in which it wrote.
     pub ignored: BTreeSet<CanonicalPath>,
+    /// The files in those that Git tracks when the command ends.
+    pub tracked: BTreeSet<CanonicalPath>,
     pub wrote_in_git: bool,
     /// Why it refused writes that the scope allows.
     pub fault: Option<Reason>,
@@ -42,12 +44,17 @@ impl Seen {
         self.counts.unseen == 0 && self.fault.is_none()
     }
 
-    /// Like a hook's audit, a traced run's names the ignored folders, and not what differs in them.
+    /// Like a hook's audit, a traced run's names the ignored folders, and not what differs in them,
+    /// apart from tracked files.
     pub fn without_ignored(&self, mut comparison: Comparison) -> Comparison {
-        comparison.differences.retain(|difference| {
-            let mut folders = std::iter::successors(Some(difference.path.clone()), CanonicalPath::parent);
-            self.ignored.is_empty() || !folders.any(|folder| self.ignored.contains(&folder))
-        });
+        let is_ignored = |path: &CanonicalPath| {
+            self.ignored.contains(path) || path.ancestors().any(|folder| self.ignored.contains(&folder))
+        };
+        if !self.ignored.is_empty() {
+            comparison
+                .differences
+                .retain(|Difference { path, .. }| self.tracked.contains(path) || !is_ignored(path));
+        }
         let skipped = self.ignored.iter().map(|folder| (UnseenKind::Ignored, Some(folder.clone())));
         comparison.unseen.extend(skipped.chain((!self.is_whole()).then_some((UnseenKind::Untraced, None))));
         comparison.in_order()

@@ -55,7 +55,9 @@ impl Sieve {
                 Ground::Kernel => return false,
                 // A violation needs its receipt, wherever it is.
                 Ground::Ignored(_) if self.scope.standing(path) == Standing::Outside => return true,
-                Ground::Ignored(folder) => drop(self.seen().ignored.insert(folder)),
+                Ground::Ignored(folder) => {
+                    self.seen().ignored.insert(folder);
+                }
                 Ground::Git => self.seen().wrote_in_git = true,
             }
         }

@@ -2,7 +2,6 @@
 
 use super::Obstacle;
 use super::reversal::{Held, Run};
-use super::shifts::ancestors;
 use crate::Result;
 use crate::query::Scope;
 use foldhash::{HashMap, HashSet};
@@ -67,7 +66,7 @@ impl<'a> Picture<'a> {
         self.places.entry(path.clone()).or_insert_with(|| {
             let now = match self.scope.core.look(target) {
                 Ok(version) => version.state,
-                Err(Swapped) if ancestors(path).any(|folder| self.links.contains(&folder)) => State::Absent,
+                Err(Swapped) if path.ancestors().any(|folder| self.links.contains(&folder)) => State::Absent,
                 Err(_) => State::Unknown,
             };
             Place { target: target.clone(), wanted: Held::at(path, now.clone()), now }

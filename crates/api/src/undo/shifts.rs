@@ -68,7 +68,7 @@ impl Picture<'_> {
         let is_named =
             |(path, place): &(&CanonicalPath, &Place)| place.wanted.is_asked || self.is_asked(path);
         let mut chosen = self.linked(self.places.iter().filter(is_named).map(|(path, _)| (path.clone(), ())));
-        let around: HashSet<_> = chosen.keys().flat_map(ancestors).collect();
+        let around: HashSet<_> = chosen.keys().flat_map(CanonicalPath::ancestors).collect();
         let comes_or_goes = |path: &CanonicalPath| {
             self.places.get(path).is_some_and(|place| is_folder(&place.now) != is_folder(&place.wanted.state))
         };
@@ -169,7 +169,7 @@ impl Picture<'_> {
     /// Nothing can be made below a file or a link.
     fn check_parents(&mut self, shifts: &Shifts) {
         for (path, _) in shifts.iter().filter(|(_, shift)| shift.now.is_absent()) {
-            let nearest = ancestors(path).find_map(|folder| {
+            let nearest = path.ancestors().find_map(|folder| {
                 let state = shifts.get(&folder).map(|shift| shift.wanted.clone()).unwrap_or_else(|| {
                     let name = self.scope.core.logical(self.scope.session, folder.as_path());
                     self.place(&Target::new(folder, name)).now.clone()
@@ -231,8 +231,4 @@ impl Picture<'_> {
         }
         Ok(())
     }
-}
-
-pub(super) fn ancestors(path: &CanonicalPath) -> impl Iterator<Item = CanonicalPath> + use<> {
-    std::iter::successors(path.parent(), CanonicalPath::parent)
 }

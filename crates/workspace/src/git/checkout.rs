@@ -134,7 +134,7 @@ fn tips(repository: &Repository) -> io::Result<BTreeSet<ObjectId>> {
 }
 
 /// Its checksum is not verified, as Git does not either.
-fn index(repository: &Repository) -> io::Result<gix::index::File> {
+pub(super) fn index(repository: &Repository) -> io::Result<gix::index::File> {
     let options = gix::index::decode::Options::default();
     gix::index::File::at_or_default(repository.index_path(), repository.object_hash(), true, options)
         .map_err(damaged)

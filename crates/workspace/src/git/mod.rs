@@ -7,11 +7,15 @@ mod open;
 mod port;
 mod reflog;
 mod settings;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod tracked;
 mod uncommitted;
 
 pub use checkout::LocalCheckout;
 pub use open::open_repository;
 pub use port::*;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub use tracked::Tracked;
 
 use async_trait::async_trait;
 use std::{io, path::Path};

@@ -113,3 +113,54 @@ fn a_replaced_inode_or_anothers_receipt_shows_a_writer_while_the_run_has_the_fil
     assert_eq!(stage.nets(), ["unknown replaced", "modified shared"]);
     assert!(!stage.rows(&["conflict/kind"]).contains(&"null".into()));
 }
+
+/// A process that holds `log` open for appending, and runs `then` when it is told to go on.
+fn outsider(stage: &Stage, then: &str) -> Talk {
+    let script = format!("exec 3>>log; echo; read; {then}; echo; read");
+    let mut outsider = Talk::start(stage.command("bash").args(["-c", &script]));
+    outsider.hear();
+    outsider
+}
+
+#[test]
+fn what_an_outsider_writes_to_an_open_file_after_the_run_has_closed_it_is_not_the_runs() {
+    for (work, rows) in [(": >> log", &[][..]), ("echo run >> log", &["modified 1 overwritten"])] {
+        let stage = Stage::new("echo one > log");
+        let mut outsider = outsider(&stage, "echo outsider >&3");
+        let mut run = Talk::start(&mut stage.traced("", &format!("{work}; whodid sessions >&2; echo; read")));
+        run.hear();
+        outsider.go_on();
+        outsider.hear();
+        assert_eq!((run.end(), outsider.end()), (0, 0));
+        assert_eq!(stage.rows(&["net", "added", "conflict/kind"]), rows);
+        assert_eq!(stage.changes()["unknown"][0]["seen"], json!(["log"]));
+    }
+}
+
+#[test]
+fn what_changes_while_an_outsider_and_the_run_both_have_a_file_open_is_nobodys() {
+    for writes in ["echo outsider >&3", "echo outsider >&3; exec 3>&-"] {
+        let stage = Stage::new("echo one > log");
+        let mut outsider = outsider(&stage, writes);
+        let mut run = Talk::start(&mut stage.traced("", "exec 3>>log; echo; read"));
+        run.hear();
+        outsider.go_on();
+        outsider.hear();
+        assert_eq!((run.end(), outsider.end()), (0, 0));
+        assert_eq!(stage.nets(), ["unknown log"], "{writes}");
+        stage.sh(&format!("whodid undo {} && exit 1; ! git diff --quiet", stage.session()));
+    }
+}
+
+#[test]
+fn another_traced_run_is_an_outsider_too() {
+    let stage = Stage::new("echo one > log");
+    let script = "exec 3>>log; echo; read; echo other >&3; echo; read";
+    let mut other = Talk::start(stage.command("whodid").args(["run", "--trace", "--", "bash", "-c", script]));
+    other.hear();
+    let mut run = Talk::start(&mut stage.traced("", ": >> log; whodid sessions >&2; echo; read"));
+    run.hear();
+    other.go_on();
+    other.hear();
+    assert_eq!((run.end(), other.end(), stage.nets()), (0, 0, vec![]));
+}

@@ -35,7 +35,11 @@ struct Talk {
 impl Stage {
     /// What `script` makes is committed.
     fn new(script: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::below(&std::env::temp_dir(), script)
+    }
+
+    fn below(parent: &Path, script: &str) -> Self {
+        let folder = tempfile::tempdir_in(parent).unwrap();
         let (top, user) =
             (folder.path().canonicalize().unwrap(), rustix::process::geteuid().is_root().then_some(NOBODY));
         for folder in ["", "work", "home", "tmp", "bin"].map(|name| top.join(name)) {

@@ -143,3 +143,23 @@ fn a_nested_run_joins_the_outer_trace_or_is_refused() {
         [format!("inner {}", inner["session"].as_str().unwrap()), format!("outer {}", stage.session())];
     assert_eq!(stage.rows(&["path", "sessions/0"]), rows);
 }
+
+#[test]
+fn where_no_listener_can_be_had_the_run_is_refused_before_it_starts() {
+    // A filter that fails the `seccomp` call, as a container's may.
+    let sandbox = r#"python3 -c "
+import ctypes, os, struct, sys
+number = {'x86_64': 317, 'aarch64': 277}[os.uname().machine]
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50001), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *step) for step in steps))
+prctl, program = ctypes.CDLL(None).prctl, struct.pack('HP', len(steps), ctypes.addressof(code))
+assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, program, 0, 0) == 0
+os.execvp('whodid', sys.argv[1:])""#;
+    let stage = Stage::new("");
+    let said =
+        stage.sh(&format!("{sandbox} whodid run --trace --report ../report.json -- touch a 2>&1 || echo $?"));
+    assert!(said.contains("can't trace") && said.ends_with("125\n"), "{said}");
+    let report = stage.report();
+    assert_eq!((&report["reason"], &report["exit"]), (&json!("cannot_trace"), &json!(null)));
+    assert!(!stage.path("a").exists());
+}

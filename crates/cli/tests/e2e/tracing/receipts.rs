@@ -148,9 +148,72 @@ open('../' * 22 + a, 'a').write('two')""#;
 #[test]
 fn a_write_to_a_hard_link_changes_every_name() {
     check("ln a $TMPDIR/alias", "echo x >> $TMPDIR/alias", &["modified a"]);
-    let stage = Stage::new("mkdir d; echo one > a; ln a d/twin");
-    stage.run("", "echo two >> a");
-    assert_eq!(stage.rows(&["path", "added"]), ["a 1", "d/twin 1"]);
+    for script in ["echo x >> a", "chmod 600 a", "echo x >> a; chmod 600 a"] {
+        check("ln a src/twin", script, &["modified a", "modified src/twin"]).sh("test a -ef src/twin");
+    }
+    check("", "ln a one; ln a two; chmod 600 two", &["modified a", "added one", "added two"]);
+}
+
+#[test]
+fn a_fifo_and_a_socket() {
+    let script = r#"mkfifo src/pipe; python3 -c "
+import socket
+socket.socket(socket.AF_UNIX).bind('socket'); socket.socket(socket.AF_UNIX).bind('')""#;
+    check("", script, &["added socket", "added src/pipe"]);
+}
+
+#[test]
+fn a_folder_that_is_replaced_by_a_link() {
+    let rows = ["modified old", "deleted old/in", "deleted old/in/w", "deleted old/z"];
+    for target in ["src", "old", "nowhere"] {
+        let stage = check("cp -r old/* src", &format!("rm -r old; ln -s {target} old"), &rows);
+        assert_eq!(stage.rows(&["net", "conflict"]), ["reverted null"; 4]);
+    }
+    let rows = ["added new", "moved new/w", "modified old/in", "moved old/in/w"];
+    check("", "mv old/in new; ln -s ../new old/in", &rows);
+}
+
+#[test]
+fn modes_that_an_access_list_or_a_change_of_owner_sets() {
+    let script = r#"chown $(id -u) b c; python3 -c "
+import os, struct
+entries = b''.join(struct.pack('<HHi', tag, rights, -1) for tag, rights in [(1, 7), (4, 0), (32, 0)])
+os.setxattr('a', 'system.posix_acl_access', struct.pack('<I', 2) + entries, follow_symlinks=False)""#;
+    check("chmod 4755 b", script, &["modified a", "modified b"]);
+}
+
+#[test]
+fn a_tracked_file_in_an_ignored_folder() {
+    let setup = "echo old/ > .gitignore; git add -f old";
+    check(setup, "echo x >> old/z; rm -r old/in", &["deleted old/in", "deleted old/in/w", "modified old/z"]);
+
+    // One that Git comes to track only afterwards has no receipt, and stops the undo.
+    let stage = Stage::new(&format!("{FILES}; {setup}"));
+    stage.run("", "echo x >> a; echo x | tee old/cache > old/late; git add -f old/late");
+    let undo = stage.sh(&format!("! whodid undo --json {}", stage.session()));
+    let undo: serde_json::Value = serde_json::from_str(&undo).unwrap();
+    assert_eq!(undo["refused"], json!([{"path": "old/late", "reason": "unknown_call", "by": null}]));
+}
+
+#[test]
+fn a_folder_too_large_to_hold_in_memory_that_is_moved_and_then_removed() {
+    let stage = Stage::new("");
+    stage.sh("mkdir big; for n in $(seq 10); do yes line $n $(seq 999) | head -c 8000000 > big/$n; done");
+    let before = stage.tree();
+    // The one process is still running when it makes its next call.
+    stage.run("", r#"python3 -c "import os, shutil; os.rename('big', 'moved'); shutil.rmtree('moved')""#);
+    stage.sh(&format!("whodid undo {}", stage.session()));
+    assert!(stage.tree() == before);
+}
+
+#[test]
+fn a_move_with_no_room_for_copies_lets_no_file_be_removed_unsaved() {
+    let limit = "mkdir ~/store; printf '[limits]\\nevidence_per_session = \"1 KiB\"' > ~/store/config.toml";
+    let stage = Stage::new(&format!("mkdir big; seq 900 > big/a; {limit}"));
+    let before = stage.tree();
+    assert_eq!(stage.run("", "mv big moved; rm moved/a 2>&1 | grep -q quota")["reason"], "budget_spent");
+    stage.sh(&format!("rm ~/store/config.toml; whodid undo {}", stage.session()));
+    assert_eq!(stage.tree(), before);
 }
 
 #[test]

@@ -98,3 +98,14 @@ fn no_file_is_changed_whose_preimage_has_no_room() {
     stage.sh(&format!("whodid undo {}", stage.session()));
     assert_eq!(stage.tree(), before);
 }
+
+#[test]
+fn shared_memory_is_scratch_space_like_any_other() {
+    let stage = Stage::below("/dev/shm".as_ref(), FILES);
+    let script = "(echo x > ../sibling) 2>&1 | grep -q 'Permission denied'; rm $(mktemp -p /dev/shm)";
+    let report = stage.run("--allow docs --enforce", script);
+    assert_eq!(
+        (&report["stopped"], &report["trace"]["unlisted"]),
+        (&json!([stage.top.join("sibling")]), &json!(2))
+    );
+}

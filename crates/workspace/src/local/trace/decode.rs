@@ -4,9 +4,9 @@ use super::links::HardLinks;
 use super::syscalls::{Place, Shape, WRITE_FLAGS};
 use super::tracee::{Miss, OwnView, Spot, Tracee};
 use crate::{Act, Aim, Leaf, Touch};
-use libc::{AT_FDCWD, O_CREAT, O_EXCL, O_NOFOLLOW, O_PATH};
-use std::fs::Metadata;
+use libc::{AT_FDCWD, O_CREAT, O_EXCL, O_NOFOLLOW, O_PATH, S_ISGID, S_ISUID};
 use std::path::{Path, PathBuf};
+use std::{fs::Metadata, os::unix::fs::MetadataExt};
 
 /// A knock is the making of a folder below this, which fails wherever nobody traces.
 pub const DOOR: &str = "/dev/null/whodid";
@@ -51,9 +51,15 @@ impl Decoder<'_> {
             Shape::Rename(from, to, flags) => {
                 self.rename(from, to, flags.map_or(0, |flags| arguments[flags] as u32))
             }
-            Shape::Chmod(place) => {
-                let spot = taken(self.locate(self.name(place)?, Leaf::Follow)?)?;
-                Ok(Aim::Touch(self.under_every_name(spot, Act::Chmod)))
+            Shape::Chmod(place, leaf) => self.chmod(place, leaf, |found| !found.is_symlink()),
+            Shape::Chown(place, leaf) => {
+                self.chmod(place, leaf, |found| found.is_file() && found.mode() & (S_ISUID | S_ISGID) != 0)
+            }
+            Shape::OpenHandle(_) => Err(Miss::Unseen),
+            Shape::Bind => {
+                let name =
+                    self.tracee.socket_name(arguments[1], arguments[2] as u32)?.ok_or(Miss::Harmless)?;
+                Ok(Aim::Touch(vec![touch(vacant(self.locate((AT_FDCWD, name), Leaf::Keep)?)?, Act::Create)]))
             }
             Shape::Exec => self.inherited(),
             Shape::Ring => Err(Miss::Harmless),
@@ -61,7 +67,9 @@ impl Decoder<'_> {
     }
 
     fn name(&self, Place { folder, name }: Place) -> Result<(i32, PathBuf), Miss> {
-        let name = name.map(|name| self.tracee.name(self.arguments[name])).transpose()?;
+        // Some calls take a null pointer for the empty name.
+        let address = name.map(|name| self.arguments[name]).filter(|address| *address != 0);
+        let name = address.map(|address| self.tracee.name(address)).transpose()?;
         Ok((folder.map_or(AT_FDCWD, |folder| self.arguments[folder] as i32), name.unwrap_or_default()))
     }
 
@@ -89,6 +97,14 @@ impl Decoder<'_> {
         }))
     }
 
+    fn chmod(&mut self, place: Place, leaf: Leaf, has_effect: fn(&Metadata) -> bool) -> Result<Aim, Miss> {
+        let spot = self.locate(self.name(place)?, leaf)?;
+        if !spot.found.as_ref().is_some_and(has_effect) {
+            return Err(Miss::Harmless);
+        }
+        Ok(Aim::Touch(self.under_every_name(spot, Act::Chmod)))
+    }
+
     fn rename(&mut self, from: Place, to: Place, flags: u32) -> Result<Aim, Miss> {
         let (from, to) = (taken(self.entry(from)?)?, self.entry(to)?);
         self.links.moved(&from, &to.path);
@@ -107,12 +123,12 @@ impl Decoder<'_> {
         for descriptor in self.tracee.writable_descriptors()? {
             match self.locate((descriptor, PathBuf::new()), Leaf::Keep) {
                 Ok(spot) if spot.found.as_ref().is_some_and(Metadata::is_file) => {
-                    touches.extend(self.under_every_name(spot, Act::Write));
+                    touches.extend(self.under_every_name(spot, Act::Inherit));
                 }
                 _ => {}
             }
         }
-        Ok(Aim::Inherit(touches))
+        Ok(Aim::Touch(touches))
     }
 
     /// A change to a file is one to each of its hard links.

@@ -70,7 +70,10 @@ impl Listener {
         let aim = match shape_of(&data) {
             None => Err(Miss::Unseen),
             // Programs then do without, as on a kernel that has none.
-            Some(Shape::Ring) => return (call.reply(Some(libc::ENOSYS)), None).1,
+            Some(Shape::Ring) => {
+                call.reply(Some(libc::ENOSYS));
+                return None;
+            }
             // Any later program inherits only what was opened under the trace.
             Some(Shape::Exec) if std::mem::replace(&mut self.has_started, true) => Err(Miss::Harmless),
             Some(shape) => {
@@ -80,7 +83,10 @@ impl Listener {
         match aim {
             Ok(aim) => Some(Attempt { aim, caller: call }),
             Err(Miss::Unseen) => Some(Attempt { aim: Aim::Unseen, caller: call }),
-            Err(Miss::Harmless) => (call.answer(Answer::Proceed), None).1,
+            Err(Miss::Harmless) => {
+                call.answer(Answer::Proceed);
+                None
+            }
         }
     }
 }
@@ -90,12 +96,17 @@ impl Iterator for Listener {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            match self.receive().transpose()?.map(|call| self.attempt(call)).transpose() {
+            match self.receive() {
+                Ok(None) => return None,
+                Ok(Some(call)) => {
+                    if let Some(attempt) = self.attempt(call) {
+                        return Some(Ok(attempt));
+                    }
+                }
                 // A signal came to us, or to the caller before its call was received.
-                Some(Err(error))
+                Err(error)
                     if matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::NotFound) => {}
-                Some(next) => return Some(next),
-                None => {}
+                Err(error) => return Some(Err(error)),
             }
         }
     }

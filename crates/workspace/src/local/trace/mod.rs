@@ -1,6 +1,7 @@
 //! The tracer for Linux: a seccomp filter holds each call that may change a file until we answer.
 
 mod decode;
+mod holders;
 mod kernel;
 mod links;
 mod listener;

@@ -1,5 +1,6 @@
 //! The system calls that can change a file, and the filter that holds them.
 
+use crate::Leaf;
 use libc::*;
 use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp};
 use seccompiler::{SeccompCondition, SeccompFilter, SeccompRule};
@@ -27,7 +28,13 @@ pub enum Shape {
     Remove(Place),
     Rename(Place, Place, Option<usize>),
     /// Setting an extended attribute counts, since an access list sets permission bits too.
-    Chmod(Place),
+    Chmod(Place, Leaf),
+    /// It clears a file's set-user-id and set-group-id bits.
+    Chown(Place, Leaf),
+    /// An open by a handle, which names no path. The flags are in this argument.
+    OpenHandle(usize),
+    /// It makes a socket, if the address is a path.
+    Bind,
     Exec,
     /// What goes through an `io_uring` passes no filter.
     Ring,
@@ -46,6 +53,8 @@ const DESCRIPTOR: Place = Place { folder: Some(0), name: None };
 const SYS_FCHMODAT2: c_long = 452;
 const SYS_SETXATTRAT: c_long = 463;
 
+/// Calls that write through a descriptor need no entry, since its open had one. `fchown` has none
+/// either: archivers make it for every file, and it changes a mode only if that is set-id.
 const SHAPES: &[(c_long, Shape)] = &[
     (SYS_openat, Shape::Open(at(0, 1), 2)),
     (SYS_openat2, Shape::OpenHow(at(0, 1), 2)),
@@ -56,12 +65,16 @@ const SHAPES: &[(c_long, Shape)] = &[
     (SYS_linkat, Shape::Link(at(0, 1), at(2, 3))),
     (SYS_unlinkat, Shape::Remove(at(0, 1))),
     (SYS_renameat2, Shape::Rename(at(0, 1), at(2, 3), Some(4))),
-    (SYS_fchmod, Shape::Chmod(DESCRIPTOR)),
-    (SYS_fchmodat, Shape::Chmod(at(0, 1))),
-    (SYS_FCHMODAT2, Shape::Chmod(at(0, 1))),
-    (SYS_setxattr, Shape::Chmod(named(0))),
-    (SYS_fsetxattr, Shape::Chmod(DESCRIPTOR)),
-    (SYS_SETXATTRAT, Shape::Chmod(at(0, 1))),
+    (SYS_fchmod, Shape::Chmod(DESCRIPTOR, Leaf::Follow)),
+    (SYS_fchmodat, Shape::Chmod(at(0, 1), Leaf::Follow)),
+    (SYS_FCHMODAT2, Shape::Chmod(at(0, 1), Leaf::Follow)),
+    (SYS_setxattr, Shape::Chmod(named(0), Leaf::Follow)),
+    (SYS_lsetxattr, Shape::Chmod(named(0), Leaf::Keep)),
+    (SYS_fsetxattr, Shape::Chmod(DESCRIPTOR, Leaf::Follow)),
+    (SYS_SETXATTRAT, Shape::Chmod(at(0, 1), Leaf::Follow)),
+    (SYS_fchownat, Shape::Chown(at(0, 1), Leaf::Follow)),
+    (SYS_open_by_handle_at, Shape::OpenHandle(2)),
+    (SYS_bind, Shape::Bind),
     (SYS_execve, Shape::Exec),
     (SYS_io_uring_setup, Shape::Ring),
 ];
@@ -81,7 +94,9 @@ const NATIVE: (u32, &[(c_long, Shape)]) = (
         (SYS_rmdir, Shape::Remove(named(0))),
         (SYS_rename, Shape::Rename(named(0), named(1), None)),
         (SYS_renameat, Shape::Rename(at(0, 1), at(2, 3), None)),
-        (SYS_chmod, Shape::Chmod(named(0))),
+        (SYS_chmod, Shape::Chmod(named(0), Leaf::Follow)),
+        (SYS_chown, Shape::Chown(named(0), Leaf::Follow)),
+        (SYS_lchown, Shape::Chown(named(0), Leaf::Keep)),
     ],
 );
 #[cfg(target_arch = "aarch64")]
@@ -104,7 +119,7 @@ pub fn filter() -> Result<BpfProgram, seccompiler::BackendError> {
         SeccompRule::new(vec![condition])
     };
     let rules = SHAPES.iter().chain(NATIVE.1).map(|&(number, shape)| match shape {
-        Shape::Open(_, flags) => {
+        Shape::Open(_, flags) | Shape::OpenHandle(flags) => {
             Ok((number, WRITE_FLAGS.iter().map(|&flag| has(flags, flag)).collect::<Result<_, _>>()?))
         }
         _ => Ok((number, Vec::new())),

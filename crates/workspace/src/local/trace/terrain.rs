@@ -2,21 +2,25 @@
 
 use super::super::audit::rules;
 use super::super::entry::SAFE;
-use super::kernel;
-use crate::{Ground, Terrain};
+use super::holders::{self, Holders};
+use crate::{Ground, Outsiders, Terrain};
 use ignore::gitignore::Gitignore;
 use rustix::fs::{self, Mode, OFlags};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::os::{fd::AsFd, unix::ffi::OsStrExt};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{ffi::OsStr, path::Path};
 use whodid_events::CanonicalPath;
 
 const KERNEL: [&str; 3] = ["/dev", "/proc", "/sys"];
+/// An ordinary filesystem, although it lies in `/dev`.
+const SHARED_MEMORY: &str = "/dev/shm";
 
 pub struct LocalTerrain {
     workspace: CanonicalPath,
     folders: Mutex<Folders>,
+    indexes: Mutex<Indexes>,
+    holders: Mutex<Holders>,
 }
 
 type Folders = HashMap<CanonicalPath, Folder>;
@@ -26,8 +30,33 @@ enum Folder {
     /// It is in no workspace or repository, so no ignore file counts.
     Loose,
     Ruled(Option<Arc<Rules>>),
-    /// It is this ignored folder, or lies in it.
-    Ignored(CanonicalPath),
+    /// It is the ignored `folder`, or lies in it. `top` is the worktree whose rules say so.
+    Ignored {
+        folder: CanonicalPath,
+        top: CanonicalPath,
+    },
+}
+
+/// The index of each worktree, read when it is first needed.
+#[derive(Default)]
+struct Indexes(#[cfg(feature = "git")] HashMap<CanonicalPath, Option<crate::git::Tracked>>);
+
+impl Indexes {
+    /// What the worktree at `top` tracks at or below `path`.
+    #[cfg(feature = "git")]
+    fn tracked(&mut self, top: &CanonicalPath, path: &CanonicalPath) -> impl Iterator<Item = CanonicalPath> {
+        let index = self.0.entry(top.clone()).or_insert_with(|| crate::git::Tracked::read(top).ok());
+        index.iter().flat_map(move |index| index.at(path))
+    }
+
+    #[cfg(not(feature = "git"))]
+    fn tracked(&mut self, _: &CanonicalPath, _: &CanonicalPath) -> impl Iterator<Item = CanonicalPath> {
+        std::iter::empty()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Rules {
@@ -38,7 +67,8 @@ struct Rules {
 
 impl LocalTerrain {
     pub fn new(workspace: &CanonicalPath) -> Self {
-        Self { workspace: workspace.clone(), folders: Mutex::default() }
+        let (folders, indexes, holders) = Default::default();
+        Self { workspace: workspace.clone(), folders, indexes, holders }
     }
 
     fn folder(&self, folders: &mut Folders, path: &CanonicalPath) -> Folder {
@@ -48,8 +78,10 @@ impl LocalTerrain {
         let holds = |name: &[u8]| path.join(name).as_path().symlink_metadata().is_ok();
         let parent = path.parent().filter(|_| *path != self.workspace);
         let folder = match parent.map(|parent| self.folder(folders, &parent)) {
-            Some(ignored @ Folder::Ignored(_)) => ignored,
-            Some(Folder::Ruled(above)) if ignores(&above, path) => Folder::Ignored(path.clone()),
+            Some(ignored @ Folder::Ignored { .. }) => ignored,
+            Some(Folder::Ruled(Some(above))) if above.ignore(path) => {
+                Folder::Ignored { folder: path.clone(), top: above.top().clone() }
+            }
             _ if *path == self.workspace || holds(b".git") => Folder::Ruled(read_rules(None, path, holds)),
             Some(Folder::Ruled(above)) if holds(b".gitignore") => {
                 Folder::Ruled(read_rules(above, path, holds))
@@ -71,9 +103,18 @@ fn read_rules(
     Some(Rules { above, folder: folder.clone(), compiled }.into())
 }
 
-fn ignores(rules: &Option<Arc<Rules>>, folder: &CanonicalPath) -> bool {
-    let chain = std::iter::successors(rules.as_deref(), |rules| rules.above.as_deref());
-    rules::ignore(chain.map(|rules| (&rules.folder, &rules.compiled)), folder)
+impl Rules {
+    fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |rules| rules.above.as_deref())
+    }
+
+    fn ignore(&self, folder: &CanonicalPath) -> bool {
+        rules::ignore(self.chain().map(|rules| (&rules.folder, &rules.compiled)), folder)
+    }
+
+    fn top(&self) -> &CanonicalPath {
+        &self.chain().last().unwrap_or(self).folder
+    }
 }
 
 /// A submodule's Git folder lies in `modules`, under a name of any depth.
@@ -87,7 +128,8 @@ fn is_git_setting(below: &Path) -> bool {
 impl Terrain for LocalTerrain {
     fn ground(&self, path: &CanonicalPath, is_folder: bool) -> Ground {
         let inside = path.below(&self.workspace);
-        if inside.is_none() && KERNEL.iter().any(|top| path.as_path().starts_with(top)) {
+        let is_in = |folder: &str| path.as_path().starts_with(folder);
+        if inside.is_none() && KERNEL.into_iter().any(is_in) && !is_in(SHARED_MEMORY) {
             return Ground::Kernel;
         }
         let mut parts = Path::new(OsStr::from_bytes(inside.unwrap_or(path.as_bytes()))).iter();
@@ -97,16 +139,35 @@ impl Terrain for LocalTerrain {
         let Some(folder) = (if is_folder { Some(path.clone()) } else { path.parent() }) else {
             return Ground::Plain;
         };
-        match self.folder(&mut self.folders.lock().unwrap_or_else(PoisonError::into_inner), &folder) {
-            Folder::Ignored(top) => Ground::Ignored(top),
-            Folder::Loose | Folder::Ruled(_) => Ground::Plain,
+        let folder = self.folder(&mut lock(&self.folders), &folder);
+        match folder {
+            Folder::Ignored { folder, top } if lock(&self.indexes).tracked(&top, path).next().is_none() => {
+                Ground::Ignored(folder)
+            }
+            _ => Ground::Plain,
         }
     }
 
-    /// Only its owner can lease a file, and not on every filesystem. Then it may always be.
-    fn may_be_written(&self, path: &CanonicalPath) -> bool {
-        let opened = || fs::open(path.as_path(), OFlags::RDONLY | OFlags::NONBLOCK | SAFE, Mode::empty());
-        path.as_path().symlink_metadata().is_ok_and(|found| found.is_file())
-            && !opened().is_ok_and(|file| kernel::lease(file.as_fd()).is_ok())
+    fn tracked_in(&self, folders: &BTreeSet<CanonicalPath>) -> BTreeSet<CanonicalPath> {
+        let (mut indexes, mut tracked) = (Indexes::default(), BTreeSet::new());
+        for folder in folders {
+            let known = lock(&self.folders).get(folder).cloned();
+            if let Some(Folder::Ignored { top, .. }) = known {
+                tracked.extend(indexes.tracked(&top, folder));
+            }
+        }
+        tracked
+    }
+
+    fn is_open(&self, path: &CanonicalPath) -> bool {
+        holders::is_open(path.as_path())
+    }
+
+    fn is_open_in_trace(&self, path: &CanonicalPath) -> bool {
+        lock(&self.holders).is_open_in_trace(path.as_path())
+    }
+
+    fn outsiders(&self, path: &CanonicalPath) -> Option<Outsiders> {
+        lock(&self.holders).outsiders(path.as_path())
     }
 }

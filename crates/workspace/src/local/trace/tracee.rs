@@ -100,6 +100,15 @@ impl Tracee {
         Err(Errno::NAMETOOLONG.into())
     }
 
+    /// The path in a socket's address. Other families, and abstract names, have none.
+    pub fn socket_name(self, address: u64, len: u32) -> io::Result<Option<PathBuf>> {
+        let mut bytes = vec![0; size_of::<libc::sockaddr_un>().min(len as usize)];
+        kernel::read_memory(self.0, address, &mut bytes)?;
+        let path = bytes.strip_prefix(&(libc::AF_UNIX as libc::sa_family_t).to_ne_bytes());
+        let path = path.and_then(|path| path.split(|&byte| byte == 0).next()).filter(|path| !path.is_empty());
+        Ok(path.map(|path| OsString::from_vec(path.to_vec()).into()))
+    }
+
     /// Where `name` leads from the descriptor `folder`. An empty name is the descriptor's own file.
     pub fn locate(self, own: &OwnView, (folder, name): (i32, &Path), leaf: Leaf) -> Result<Spot, Miss> {
         let root = self.entry("root");
