@@ -13,7 +13,7 @@
 'use strict';
 
 /** @import { IncomingMessage, ServerResponse } from 'node:http' */
-/** @import { Message, ModelRequest, Reply, Scenarios, ToolCall } from './types' */
+/** @import { Message, ModelRequest, Reply, Scenarios, ToolCall, Turn } from './types' */
 
 const fs = require('node:fs');
 const http = require('node:http');
@@ -23,7 +23,8 @@ const path = require('node:path');
 const FINAL_TEXT = '<summary>Done.</summary>';
 const INPUT_TOKENS = 100;
 const OUTPUT_TOKENS = 10;
-const TOTAL_TOKENS = INPUT_TOKENS + OUTPUT_TOKENS;
+// More than any model's context holds.
+const OVERFLOW_TOKENS = 2_000_000;
 
 // Ids must differ between runs, as call ids do with a real model.
 const runId = Date.now().toString(36) + process.pid.toString(36);
@@ -72,19 +73,23 @@ function offersTools(request) {
 }
 
 /**
- * Returns a function from a request to the tool calls that answer it; none ends the turn.
+ * Returns a function from a request to what answers it.
  * @param {Scenarios} scenarios
- * @returns {(request: ModelRequest) => ToolCall[]}
+ * @returns {(request: ModelRequest) => Turn}
  */
 function makePlayer(scenarios) {
   const positions = new Map();
   return (request) => {
     const name = scenarioName(request);
-    if (!Object.hasOwn(scenarios, name) || !offersTools(request)) return [];
+    if (!Object.hasOwn(scenarios, name) || !offersTools(request)) return { calls: [], inputTokens: INPUT_TOKENS };
     const position = positions.get(name) ?? 0;
     positions.set(name, position + 1);
-    const step = scenarios[name].steps[position];
-    return [(typeof step === 'function' ? step(request) : step) ?? []].flat();
+    const { steps, fillsContext } = scenarios[name];
+    const step = steps[position];
+    return {
+      calls: [(typeof step === 'function' ? step(request) : step) ?? []].flat(),
+      inputTokens: fillsContext && position === 0 ? OVERFLOW_TOKENS : INPUT_TOKENS,
+    };
   };
 }
 
@@ -114,7 +119,7 @@ function sendEvents(response, events) {
 }
 
 /** @type {Reply} */
-function anthropicMessages(response, request, calls) {
+function anthropicMessages(response, request, { calls, inputTokens }) {
   const blocks = calls.length
     ? calls.map(({ tool, input }) => ({ type: 'tool_use', id: newId('toolu'), name: tool, input }))
     : [{ type: 'text', text: FINAL_TEXT }];
@@ -124,7 +129,7 @@ function anthropicMessages(response, request, calls) {
     type: 'message',
     role: 'assistant',
     model: request.model,
-    usage: { input_tokens: INPUT_TOKENS, output_tokens: OUTPUT_TOKENS },
+    usage: { input_tokens: inputTokens, output_tokens: OUTPUT_TOKENS },
   };
   if (!request.stream) return sendJson(response, { ...message, content: blocks, ...stop });
 
@@ -152,7 +157,7 @@ function anthropicMessages(response, request, calls) {
 }
 
 /** @type {Reply} */
-function openAiResponses(response, request, calls) {
+function openAiResponses(response, request, { calls, inputTokens }) {
   // A string input is a free-form ("custom") tool call, such as a patch.
   /** @param {ToolCall} call */
   const callItem = ({ tool, input, namespace }) => ({
@@ -167,7 +172,7 @@ function openAiResponses(response, request, calls) {
     ? calls.map(callItem)
     : [{ type: 'message', id: newId('msg'), role: 'assistant', content: [{ type: 'output_text', text: FINAL_TEXT }] }];
   const id = newId('resp');
-  const usage = { input_tokens: INPUT_TOKENS, output_tokens: OUTPUT_TOKENS, total_tokens: TOTAL_TOKENS };
+  const usage = { input_tokens: inputTokens, output_tokens: OUTPUT_TOKENS, total_tokens: inputTokens + OUTPUT_TOKENS };
   sendEvents(response, [
     { type: 'response.created', response: { id } },
     ...items.map((item, index) => ({ type: 'response.output_item.done', output_index: index, item })),
@@ -176,7 +181,7 @@ function openAiResponses(response, request, calls) {
 }
 
 /** @type {Reply} */
-function openAiChat(response, request, calls) {
+function openAiChat(response, request, { calls, inputTokens }) {
   const toolCalls = calls.map(({ tool, input }, index) => ({
     index,
     id: newId('call'),
@@ -190,14 +195,14 @@ function openAiChat(response, request, calls) {
     {
       ...chunk,
       choices: [{ index: 0, delta: {}, finish_reason: calls.length ? 'tool_calls' : 'stop' }],
-      usage: { prompt_tokens: INPUT_TOKENS, completion_tokens: OUTPUT_TOKENS, total_tokens: TOTAL_TOKENS },
+      usage: { prompt_tokens: inputTokens, completion_tokens: OUTPUT_TOKENS, total_tokens: inputTokens + OUTPUT_TOKENS },
     },
     '[DONE]',
   ]);
 }
 
 /** @type {Reply} */
-function gemini(response, request, calls, url) {
+function gemini(response, request, { calls, inputTokens }, url) {
   const wantsJson = request.generationConfig?.responseMimeType === 'application/json';
   const parts = calls.length
     ? calls.map(({ tool, input }) => ({ functionCall: { name: tool, args: input } }))
@@ -205,7 +210,7 @@ function gemini(response, request, calls, url) {
   const body = {
     responseId: newId('r'),
     candidates: [{ index: 0, content: { role: 'model', parts }, finishReason: 'STOP' }],
-    usageMetadata: { promptTokenCount: INPUT_TOKENS, candidatesTokenCount: OUTPUT_TOKENS, totalTokenCount: TOTAL_TOKENS },
+    usageMetadata: { promptTokenCount: inputTokens, candidatesTokenCount: OUTPUT_TOKENS, totalTokenCount: inputTokens + OUTPUT_TOKENS },
   };
   if (url.includes('streamGenerateContent')) sendEvents(response, [body]);
   else sendJson(response, body);
@@ -244,9 +249,9 @@ function serve(scenarios, requestLog) {
     if (method !== 'POST' || !reply) return sendJson(response, {}, 404);
 
     const request = JSON.parse(Buffer.concat(chunks).toString());
-    const calls = play(request);
-    if (requestLog) fs.appendFileSync(requestLog, JSON.stringify({ url, calls, request }) + '\n');
-    reply(response, request, calls, url);
+    const turn = play(request);
+    if (requestLog) fs.appendFileSync(requestLog, JSON.stringify({ url, calls: turn.calls, request }) + '\n');
+    reply(response, request, turn, url);
   }
 
   const server = http.createServer((incoming, response) => {

@@ -32,7 +32,7 @@ const codexTarget = `${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-unknown-
 const CLIENTS = {
   claude: {
     program: `@anthropic-ai/claude-code-linux-${process.arch}/claude`,
-    prepare: ({ program, url, prompt, args }) => ({
+    prepare: ({ program, url, prompt, args, mcp }) => ({
       env: {
         ANTHROPIC_BASE_URL: url,
         ANTHROPIC_API_KEY: 'dummy',
@@ -43,14 +43,15 @@ const CLIENTS = {
       },
       command: [
         program, '-p', prompt, '--output-format', 'stream-json', '--verbose',
-        '--permission-mode', 'acceptEdits', '--allowedTools', 'Bash,Write,Edit,Read,Agent,NotebookEdit', ...args,
+        '--permission-mode', 'acceptEdits', '--allowedTools', 'Bash,Write,Edit,Read,Agent,NotebookEdit,mcp__demo',
+        '--mcp-config', JSON.stringify({ mcpServers: { demo: mcp } }), ...args,
       ],
     }),
   },
 
   codex: {
     program: `@openai/codex-linux-${process.arch}/vendor/${codexTarget}/bin/codex`,
-    async prepare({ program, url, prompt, args, repo, home, baseEnv }) {
+    async prepare({ program, url, prompt, args, mcp, repo, home, baseEnv }) {
       const env = { MOCK_KEY: 'dummy' };
       fs.mkdirSync(path.join(home, '.codex'), { recursive: true });
       await configureCodex(program, repo, { ...baseEnv, ...env }, {
@@ -64,6 +65,7 @@ const CLIENTS = {
         feedback: { enabled: false },
         features: { plugins: false, apps: false, daemon_auto_start: false, daemon_updates: false },
         projects: { [repo]: { trust_level: 'trusted' } },
+        ...(mcp && { mcp_servers: { demo: { ...mcp, required: true } } }),
       });
       return { env, command: [program, 'exec', '--json', ...args, prompt] };
     },
@@ -71,13 +73,14 @@ const CLIENTS = {
 
   opencode: {
     program: `opencode-linux-${process.arch}/bin/opencode`,
-    prepare({ program, url, prompt, args, home }) {
+    prepare({ program, url, prompt, args, mcp, home }) {
       mergeIntoJsonFile(path.join(home, '.config/opencode/opencode.json'), {
         autoupdate: false,
         share: 'disabled',
         model: 'mock/m',
         small_model: 'mock/m',
         enabled_providers: ['mock'],
+        mcp: mcp && { demo: { type: 'local', command: [mcp.command, ...mcp.args] } },
         provider: {
           mock: {
             npm: '@ai-sdk/openai-compatible',
@@ -101,12 +104,13 @@ const CLIENTS = {
 
   gemini: {
     program: '@google/gemini-cli/bundle/gemini.js',
-    prepare({ program, url, prompt, args, repo, home }) {
+    prepare({ program, url, prompt, args, mcp, repo, home }) {
       mergeIntoJsonFile(path.join(home, '.gemini/settings.json'), {
         security: { auth: { selectedType: 'gemini-api-key' } },
         general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
         privacy: { usageStatisticsEnabled: false },
         telemetry: { enabled: false },
+        mcpServers: mcp && { demo: mcp },
       });
       mergeIntoJsonFile(path.join(home, '.gemini/trustedFolders.json'), { [repo]: 'TRUST_FOLDER' });
       return {
@@ -273,10 +277,12 @@ function parseArguments(argv) {
     throw new Error('<home-dir> is the current HOME; give a throwaway directory');
   }
 
+  const { args = [], prompt = `SCN:${scenario}`, hasMcp } = scenarios[scenario];
+  const mcp = { command: process.execPath, args: [path.join(__dirname, 'mcp-server.js'), path.join(repo, 'saved.txt')] };
   return {
-    client, program, repo, home, scenario,
+    client, program, repo, home, args, prompt,
+    mcp: hasMcp ? mcp : undefined,
     scenarioFile: path.resolve(scenarioFile),
-    args: scenarios[scenario].args ?? [],
     wrapper: argv.slice(split + 1),
   };
 }
@@ -310,7 +316,7 @@ async function runJob(job) {
   try {
     const { value: url } = await linesOf(mock.stdout).next();
     if (!url) throw new Error('the mock model did not start');
-    const { env, command } = await CLIENTS[job.client].prepare({ ...job, url, baseEnv, prompt: `SCN:${job.scenario}` });
+    const { env, command } = await CLIENTS[job.client].prepare({ ...job, url, baseEnv });
     if (mock.killed) throw new Error('interrupted');
     return await run([...job.wrapper, ...command], {
       cwd: job.repo,

@@ -8,8 +8,29 @@ export interface ToolCall {
 /** A call, a batch of calls, or a function from the request to either. */
 export type Step = ToolCall | ToolCall[] | ((request: ModelRequest) => ToolCall | ToolCall[]);
 
-/** Scenarios by name. `args` are added to the client's command line. */
-export type Scenarios = Record<string, { args?: string[]; steps: Step[] }>;
+/** One run's script. Each starts from a repository made by make-demo-repo. */
+export interface Scenario {
+  steps: Step[];
+  /** Added to the client's command line. */
+  args?: string[];
+  /** What the user types, if not `SCN:<name>`. */
+  prompt?: string;
+  /** Gives the client the MCP server `demo`, whose tool `save` writes saved.txt. */
+  hasMcp?: boolean;
+  /** The first step's token count overflows the context, so the client compacts it. */
+  fillsContext?: boolean;
+}
+
+export type Scenarios = Record<string, Scenario>;
+
+/** How one client's tools are called. */
+export interface Tools {
+  read: (file: string) => ToolCall;
+  write: (file: string, content: string) => ToolCall;
+  edit: (file: string, from: string, to: string) => ToolCall;
+  shell: (command: string) => ToolCall;
+  subagent: (scenario: string) => ToolCall;
+}
 
 /** What a scenario file exports. */
 export type ScenarioFile = (place: { repo: string }) => Scenarios;
@@ -37,11 +58,17 @@ export interface ModelRequest {
   generationConfig?: { responseMimeType?: string };
 }
 
-/** Answers a request with tool calls, in one API's shape. */
+/** The mock's answer to one request. With no calls, it ends the turn. */
+export interface Turn {
+  calls: ToolCall[];
+  inputTokens: number;
+}
+
+/** Answers a request, in one API's shape. */
 export type Reply = (
   response: import('node:http').ServerResponse,
   request: ModelRequest,
-  calls: ToolCall[],
+  turn: Turn,
   url: string,
 ) => void;
 
@@ -51,9 +78,10 @@ export interface Job {
   program: string;
   repo: string;
   home: string;
-  scenario: string;
+  prompt: string;
   scenarioFile: string;
   args: string[];
+  mcp?: { command: string; args: string[] };
   wrapper: string[];
 }
 
@@ -64,5 +92,5 @@ export interface Launch {
 
 export interface Client {
   program: string;
-  prepare(run: Job & { url: string; prompt: string; baseEnv: NodeJS.ProcessEnv }): Launch | Promise<Launch>;
+  prepare(run: Job & { url: string; baseEnv: NodeJS.ProcessEnv }): Launch | Promise<Launch>;
 }

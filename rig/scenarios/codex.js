@@ -1,15 +1,14 @@
-// Scenarios for Codex. Start from a repository made by make-demo-repo.
+// Scenarios for Codex.
 // `main` uses the default model (code mode); `direct` does the same work with
 // gpt-5.5, which calls its tools directly.
 'use strict';
 
 /** @import { ModelRequest, ToolCall } from '../types' */
 
+const { SED, REMOVE, COMMIT, patchText } = require('./steps.js');
+
 /** @type {(...lines: string[]) => ToolCall} */
-const patch = (...lines) => ({
-  tool: 'apply_patch',
-  input: ['*** Begin Patch', ...lines, '*** End Patch', ''].join('\n'),
-});
+const patch = (...lines) => ({ tool: 'apply_patch', input: patchText(lines) });
 /** @type {(cmd: string) => ToolCall} */
 const shell = (cmd) => ({ tool: 'exec_command', input: { cmd } });
 
@@ -29,11 +28,11 @@ const changes = [
   patch('*** Add File: src/new/hello.txt', '+hello'),
   patch('*** Update File: existing.txt', '@@', ' alpha', '-beta', '+BETA', ' gamma'),
   patch('*** Update File: existing.txt', '@@', '-nope', '+x'), // fails: no match
-  shell("sed -i 's/two/TWO/' sed.txt"),
-  shell('rm doomed.txt'),
+  shell(SED),
+  shell(REMOVE),
 ];
 const subagentChange = patch('*** Add File: sub.txt', '+from sub');
-const commit = shell('git add -A && git commit -m "agent commit"');
+const commit = shell(COMMIT);
 const timeout_ms = 60000;
 
 /** @type {import('../types').ScenarioFile} */
@@ -59,6 +58,13 @@ module.exports = () => ({
       shell("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: heredoc.txt\n+x\n*** End Patch\nEOF"),
     ].map(inCodeMode),
   },
+
+  first: {
+    hasMcp: true,
+    steps: [patch('*** Add File: first.txt', '+x'), { tool: 'mcp__demo__save', input: {} }].map(inCodeMode),
+  },
+  compact: { args: ['resume', '--last'], fillsContext: true, steps: [inCodeMode(patch('*** Add File: first.txt', '+y'))] },
+  resumed: { args: ['resume', '--last'], steps: [inCodeMode(patch('*** Add File: second.txt', '+x'))] },
 
   direct: {
     args: ['--model', 'gpt-5.5'],
