@@ -108,9 +108,15 @@ pub fn short(id: &SessionId) -> String {
     let cut = |part: &str| {
         let name = part.rsplit(':').next().unwrap_or(part);
         let is_hex = name.len() >= 16 && name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        let is_opencode = name.len() == 30 && name.starts_with("ses_") && name.is_ascii();
         // An id that starts with a time needs more characters to stand apart.
-        let kept = if name.get(13..15) == Some("-7") { 18 } else { 8 };
-        part[..if is_hex { (part.len() - name.len() + kept).min(part.len()) } else { part.len() }].to_owned()
+        let kept = match name.get(13..15) {
+            Some("-7") if is_hex => 18,
+            _ if is_hex => 8,
+            _ if is_opencode => 16,
+            _ => name.len(),
+        };
+        part[..part.len() - name.len().saturating_sub(kept)].to_owned()
     };
     id.to_string().split('/').map(cut).collect::<Vec<_>>().join("/")
 }
