@@ -7,16 +7,16 @@ use whodid::{Call, Change, Key, Outcome, Replacement, Route, SessionId, Time, Ve
 /// One hook payload.
 pub struct Delivery {
     /// Whose it is.
-    pub actor: Actor,
+    pub(crate) actor: Actor,
     /// The folder that the client was in.
-    pub cwd: PathBuf,
+    pub(crate) cwd: PathBuf,
     /// What it tells, in order. A payload about a read-only tool tells nothing.
-    pub happenings: Vec<Happening>,
+    pub(crate) happenings: Vec<Happening>,
 }
 
 /// A client's session, or one of its subagents, by the client's own ids.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Actor {
+#[derive(Clone)]
+pub(crate) struct Actor {
     /// The client.
     pub agent: Agent,
     /// The conversation that the user started.
@@ -45,7 +45,7 @@ impl Actor {
 }
 
 /// Something that a hook tells.
-pub enum Happening {
+pub(crate) enum Happening {
     /// The session begins, and has done nothing yet.
     Began,
     /// The session goes on from an earlier conversation.
@@ -58,13 +58,14 @@ pub enum Happening {
     Finished(Key, Outcome),
     /// This work has ended, whether or not its closing hook came.
     Over(Work),
+    /// The calls with these ids have run. One that the ledger does not have is a gap.
+    Ran(Vec<String>),
     /// The client's process ends.
     Ended,
 }
 
 /// Some of a session's open work.
-#[derive(Clone)]
-pub enum Work {
+pub(crate) enum Work {
     /// The calls with these keys.
     Calls(Vec<Key>),
     /// The edits that are not in the background.
@@ -76,10 +77,15 @@ pub enum Work {
 }
 
 /// Ends the key of a call that runs in the background, so that later events don't prove it over.
-pub const BACKGROUND: char = '&';
+pub(crate) const BACKGROUND: char = '&';
+
+/// The keys that the call with this id may have.
+pub(crate) fn keys_of(id: &str) -> [Key; 2] {
+    [id.into(), format!("{id}{BACKGROUND}").into()]
+}
 
 /// A call of a tool that can change files.
-pub struct ToolCall {
+pub(crate) struct ToolCall {
     /// What pairs its two hooks.
     pub id: CallId,
     /// The client's name for the tool.
@@ -89,7 +95,7 @@ pub struct ToolCall {
 }
 
 /// What pairs a call's two hooks.
-pub enum CallId {
+pub(crate) enum CallId {
     /// The client's id for the call.
     Given(Key),
     /// The client gives none, so the closing hook looks for an open call with the same input.
@@ -118,7 +124,7 @@ impl CallId {
 }
 
 /// What a tool does to files.
-pub enum Effect {
+pub(crate) enum Effect {
     /// It changes the files that it names.
     Edits(Route, Vec<FileEdit>),
     /// It names no file.
@@ -126,7 +132,7 @@ pub enum Effect {
 }
 
 /// A call that names no file.
-pub struct Opaque {
+pub(crate) struct Opaque {
     /// Whether it is a shell, an MCP tool or another one.
     pub route: Route,
     /// A shell's whole command. Other tools' input may hold prompts, and is left out.
@@ -137,35 +143,35 @@ pub struct Opaque {
 
 impl Opaque {
     /// The ledger's form of this call.
-    pub fn call(&self, tool: &str, key: Key) -> Call {
-        Call::new(tool, if self.command.is_empty() { tool } else { &self.command }).key(key).folder(&self.cwd)
+    pub fn call(&self, tool: &str) -> Call {
+        Call::new(tool, if self.command.is_empty() { tool } else { &self.command }).folder(&self.cwd)
     }
 }
 
 impl Effect {
-    pub(crate) fn shell(command: Option<String>, cwd: PathBuf) -> Self {
+    pub fn shell(command: Option<String>, cwd: PathBuf) -> Self {
         Self::Opaque(Opaque { route: Route::SHELL, command: command.unwrap_or_default(), cwd })
     }
 
     /// A tool that is not known, or whose input is not as expected.
-    pub(crate) fn unknown(tool: &str, cwd: PathBuf) -> Self {
+    pub fn unknown(tool: &str, cwd: PathBuf) -> Self {
         let route = if tool.starts_with("mcp_") { Route::MCP } else { Route::CUSTOM_TOOL };
         Self::Opaque(Opaque { route, command: String::new(), cwd })
     }
 
-    pub(crate) fn write(path: PathBuf, content: Option<String>) -> Self {
+    pub fn write(path: PathBuf, content: Option<String>) -> Self {
         let edit = content.map_or(Edit::Unsaid(Verb::Write), Edit::Write);
         Self::Edits(Route::AGENT_WRITE, vec![FileEdit::new(path, edit)])
     }
 
-    pub(crate) fn edit(path: PathBuf, replacements: Option<Vec<Replacement>>) -> Self {
+    pub fn edit(path: PathBuf, replacements: Option<Vec<Replacement>>) -> Self {
         let edit = replacements.map_or(Edit::Unsaid(Verb::Edit), |list| Edit::Replace(Verb::Edit, list));
         Self::Edits(Route::AGENT_EDIT, vec![FileEdit::new(path, edit)])
     }
 }
 
 /// What a tool says it does to one file.
-pub struct FileEdit {
+pub(crate) struct FileEdit {
     /// The file's absolute path.
     pub path: PathBuf,
     /// What is done to it.
@@ -175,7 +181,7 @@ pub struct FileEdit {
 }
 
 /// A change to one file.
-pub enum Edit {
+pub(crate) enum Edit {
     /// It gets this content.
     Write(String),
     /// Text in it is replaced.
@@ -187,12 +193,12 @@ pub enum Edit {
 }
 
 impl FileEdit {
-    pub(crate) fn new(path: PathBuf, edit: Edit) -> Self {
+    pub fn new(path: PathBuf, edit: Edit) -> Self {
         Self { path, edit, moved_to: None }
     }
 
     /// `change`, with this edit's steps.
-    pub(crate) fn add_to(self, change: Change) -> Change {
+    pub fn add_to(self, change: Change) -> Change {
         let change = match self.edit {
             Edit::Write(content) => change.write(&self.path, content),
             Edit::Replace(_, list) if list.is_empty() && self.moved_to.is_some() => change,
@@ -208,7 +214,7 @@ impl FileEdit {
 }
 
 /// What a tool returned.
-pub struct Ending {
+pub(crate) struct Ending {
     /// `applied` if it reported success; `pending` if it goes on in the background.
     pub outcome: Outcome,
     /// What a shell printed.

@@ -74,6 +74,7 @@ async fn take_in(session: &Session, happening: Happening) -> Result<()> {
             _ => Ok(()),
         },
         Happening::Over(work) => end_work(session, work).await,
+        Happening::Ran(ids) => note_unheard(session, &ids).await,
         Happening::Ended => {
             for member in session.lineage().await?.iter().rev() {
                 let member = session.ledger().session(&member.id).await?;
@@ -92,7 +93,7 @@ async fn open(session: &Session, ToolCall { id, tool, effect }: ToolCall) -> Res
             ledger.prepare(&session.authorize(route, &panel, &change).await?, change).await.map(drop)
         }
         Effect::Opaque(opaque) => {
-            let call = opaque.call(&tool, id.key());
+            let call = opaque.call(&tool).key(id.key());
             ledger
                 .open_call(&session.authorize_call(opaque.route, &panel, &call).await?, call)
                 .await
@@ -116,6 +117,21 @@ async fn close(session: &Session, call: ToolCall, ending: Ending) -> Result<()> 
         Resumed::Over => Ok(()),
         Resumed::Unknown => session.record_gap(GapReason::MissedStart).await,
     }
+}
+
+/// A call's own hooks may have left a gap for it, and a payload may come twice. So this adds none to
+/// a root that has one.
+async fn note_unheard(session: &Session, ids: &[String]) -> Result<()> {
+    for id in ids {
+        let mut is_known = false;
+        for key in keys_of(id) {
+            is_known = is_known || !matches!(session.resume(key).await?, Resumed::Unknown);
+        }
+        if !is_known {
+            return session.record_first_gap(GapReason::MissedStart).await;
+        }
+    }
+    Ok(())
 }
 
 fn change(edits: Vec<FileEdit>) -> Change {

@@ -14,7 +14,7 @@ use whodid::Time;
 /// Longer text is not decoded, which would hold three copies of it in memory.
 const MAX_TEXT: usize = 8 << 20;
 
-/// The fields of an object, still encoded. Each has been checked to be valid JSON.
+/// The fields of an object, still encoded.
 #[derive(Default)]
 pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
@@ -31,13 +31,16 @@ impl<'a> Object<'a> {
         start
     }
 
-    /// Splits a value that has been checked, if it is an object.
-    fn within(raw: &'a str) -> Option<Self> {
-        let (mut parts, mut fields) = (Parts::of(raw, '{')?, Vec::with_capacity(8));
-        while let Some((key, value)) = parts.next().zip(parts.next()) {
-            fields.push((unquote(key)?, value));
+    /// Finds the fields of an object whose strings and brackets all close. That tells a whole record
+    /// from a torn one, several times faster than [`parse`](Self::parse). A value is checked only if
+    /// it is decoded.
+    pub fn split(text: &'a str) -> Option<Self> {
+        let mut parts = Parts::of(text.trim_start_matches('\u{feff}').trim_ascii(), '{')?;
+        let mut fields = Vec::with_capacity(16);
+        while let Some(key) = parts.next() {
+            fields.push((unquote(key)?, parts.next()?));
         }
-        Some(Self(fields))
+        (parts.rest() == "}").then_some(Self(fields))
     }
 
     /// A field as it is written.
@@ -66,6 +69,11 @@ impl<'a> Object<'a> {
         self.text(name).is_some_and(|text| text == word)
     }
 
+    /// Whether a string begins with `words`, which JSON has no need to escape. It is not decoded.
+    pub fn starts_with(&self, name: &str, words: &str) -> bool {
+        self.raw(name).and_then(|raw| raw.strip_prefix('"')).is_some_and(|text| text.starts_with(words))
+    }
+
     pub fn is_set(&self, name: &str) -> bool {
         self.raw(name) == Some("true")
     }
@@ -83,26 +91,22 @@ impl<'a> Object<'a> {
     }
 
     pub fn object(&self, name: &str) -> Self {
-        self.raw(name).and_then(Self::within).unwrap_or_default()
+        self.raw(name).and_then(Self::split).unwrap_or_default()
     }
 
     /// The objects in an array.
     pub fn objects(&self, name: &str) -> Vec<Self> {
-        self.each_item(name).filter_map(Self::within).collect()
+        self.items(name).filter_map(Self::split).collect()
     }
 
     /// The items of an array, as they are written.
-    pub fn items(&self, name: &str) -> Vec<String> {
-        self.each_item(name).map(Into::into).collect()
-    }
-
-    fn each_item(&self, name: &str) -> impl Iterator<Item = &'a str> {
+    pub fn items(&self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         self.raw(name).and_then(|raw| Parts::of(raw, '[')).into_iter().flatten()
     }
 
     /// The fields that are objects.
     pub fn entries(&self) -> impl Iterator<Item = (&str, Self)> {
-        self.0.iter().filter_map(|(key, value)| Some((&**key, Self::within(value)?)))
+        self.0.iter().filter_map(|(key, value)| Some((&**key, Self::split(value)?)))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -133,12 +137,12 @@ impl<'a> Visitor<'a> for &mut Object<'a> {
     }
 }
 
-/// The text of a value that has been checked, if it is a string.
+/// The text of a value, if it is a string.
 fn unquote(raw: &str) -> Option<Cow<'_, str>> {
     let inside = raw.strip_prefix('"')?.strip_suffix('"')?;
-    match memchr::memchr(b'\\', inside.as_bytes()) {
-        Some(_) => serde_json::from_str::<Text>(raw).ok().map(|text| text.0),
-        None => Some(inside.into()),
+    match inside.as_bytes().contains(&b'\\') {
+        true => serde_json::from_str::<Text>(raw).ok().map(|text| text.0),
+        false => Some(inside.into()),
     }
 }
 
@@ -172,4 +176,37 @@ impl<'a> Deserialize<'a> for Text<'a> {
 /// Bytes as text, with a replacement character for what is not UTF-8.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Object;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::Value;
+
+    fn records() -> impl Strategy<Value = String> {
+        let text = || prop::collection::vec(prop::sample::select(b"\"\\{}[],: a#\n".to_vec()), 0..40);
+        let text = move || text().prop_map(|bytes| String::from_utf8_lossy(&bytes).replace('a', "é"));
+        let leaf = prop_oneof![text().prop_map(Value::from), any::<Option<i8>>().prop_map(Value::from)];
+        let object = move |value| prop::collection::vec((text(), value), 0..4).prop_map(Value::from_iter);
+        let value = leaf.prop_recursive(3, 16, 4, move |inner| {
+            prop_oneof![prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from), object(inner)]
+        });
+        (object(value.boxed()), any::<bool>()).prop_map(|(record, is_spaced)| {
+            if is_spaced { format!("{record:#}") } else { record.to_string() }
+        })
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_split_finds_what_a_parser_does_and_refuses_a_torn_record(record in records()) {
+            prop_assert_eq!(Object::split(&record).map(|split| split.0), Some(Object::parse(&record)?.0));
+            for (end, _) in record.char_indices() {
+                prop_assert!(Object::split(&record[..end]).is_none());
+            }
+        }
+    }
 }

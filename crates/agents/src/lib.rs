@@ -1,9 +1,9 @@
 //! Coding agents' hooks, transcripts and settings, read into whodid.
 //!
-//! Each client is one adapter under `clients`, onto the types in [`call`]. Everything else here is
+//! Each client is one adapter under `clients`, onto the types in `call`. Everything else here is
 //! the same for all of them. This crate knows nothing of redb or the terminal.
 
-pub mod call;
+mod call;
 mod clients;
 mod driver;
 pub mod hook;
@@ -13,6 +13,7 @@ mod patch;
 pub mod setup;
 mod switches;
 
+pub use call::Delivery;
 pub use clients::{Agent, BadPayload, around_any_client};
 pub use driver::record;
 pub use switches::{Reach, Switches};

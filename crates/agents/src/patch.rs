@@ -81,23 +81,22 @@ pub(crate) fn unified_hunks(diff: &str) -> Option<Vec<Hunk>> {
     for block in format!("\n{diff}").split("\n@@ -").skip(1) {
         let (range, rest) = block.split_once(' ')?;
         let (start, count) = range.split_once(',').unwrap_or((range, "1"));
-        add_runs(
-            &mut hunks,
-            (start.parse().ok()?, count != "0"),
-            rest.lines().skip(1).map(|line| line.bytes().next()),
-        );
+        let signs = rest.lines().skip(1).map(|line| line.bytes().next());
+        add_runs(&mut hunks, start.parse().ok()?, count.parse().ok()?, signs);
     }
     Some(hunks)
 }
 
-/// Adds the runs of one block, given the old line that it names, whether it has that line, and the
-/// sign of each of its lines.
+/// Adds the runs of one block, given the range of old lines that it names and the sign of each of
+/// its lines.
 pub(crate) fn add_runs(
     hunks: &mut Vec<Hunk>,
-    (first, has_it): (u32, bool),
+    first: u32,
+    count: u32,
     signs: impl Iterator<Item = Option<u8>>,
 ) {
-    let (mut line, mut run) = (first.saturating_sub(has_it.into()), None);
+    // An empty range names the line before it.
+    let (mut line, mut run) = (first.saturating_sub(count.min(1)), None);
     for sign in signs {
         let fresh = Hunk { start: line, removed: 0, added: 0 };
         match sign {

@@ -47,6 +47,19 @@ impl Session {
     pub async fn record_gap(&self, reason: GapReason) -> Result<()> {
         self.run(move |core, session| core.append(session, Gap { reason })).await
     }
+
+    /// Like [`record_gap`](Self::record_gap), unless the root has a gap, which may be the same loss.
+    pub async fn record_first_gap(&self, reason: GapReason) -> Result<()> {
+        self.run(move |core, session| {
+            core.write(|transaction| {
+                if session.rows(transaction)?.1.gaps == 0 {
+                    session.append(transaction, core.now(), Gap { reason })?;
+                }
+                Ok(())
+            })
+        })
+        .await
+    }
 }
 
 impl Core {

@@ -2,11 +2,16 @@
 //!
 //! A transcript's text is not the file's bytes, so no state has a digest and no evidence is kept.
 
+mod admission;
 mod receipts;
+
+pub use admission::Intake;
+pub(crate) use admission::earlier_root;
 
 use crate::ledger::Core;
 use crate::session::SessionFacts;
 use crate::{Call, Error, Invalid, Ledger, NewSession, Result};
+use admission::Admission;
 use foldhash::HashMap;
 use receipts::Targets;
 use std::path::PathBuf;
@@ -53,8 +58,8 @@ pub struct ToldCall {
 pub enum ToldDeed {
     /// It changed the files that it named.
     Files(Vec<ToldFile>),
-    /// It named no file, and printed this text.
-    Opaque(Call, String),
+    /// It named no file, and its output announced these commits: see [`Announced::in_output`].
+    Opaque(Call, Vec<Announced>),
 }
 
 /// What a told call did to one file.
@@ -79,7 +84,7 @@ exposed! {
         pub sessions: u64,
         /// Calls that it added.
         pub calls: u64,
-        /// Calls that the ledger had, or whose root is recorded live or was forgotten.
+        /// Calls that the ledger had, or that its root has no place for: see [`Intake`].
         pub known: u64,
         /// Calls that had no room in their root's budget, or no valid id or path. Their root has a gap.
         pub refused: u64,
@@ -98,11 +103,14 @@ impl std::ops::AddAssign for Imported {
 impl Ledger {
     /// Records `calls`, with their own times, in one transaction. They come in the order in which
     /// they ended. No file is read or changed.
+    ///
+    /// A root that is recorded live takes none. If its recording began midway, the calls from before
+    /// that go to a root of their own: `agent:earlier:id` for `agent:id`.
     #[tracing::instrument(level = "debug", skip_all, fields(calls = calls.len()))]
     pub async fn import(&self, calls: Vec<ToldCall>) -> Result<Imported> {
         self.run(move |core| {
-            let (sessions, users, targets, done) = Default::default();
-            let mut importer = Importer { core, sessions, users, targets, done };
+            let (admissions, sessions, users, targets, done) = Default::default();
+            let mut importer = Importer { core, admissions, sessions, users, targets, done };
             core.write(|transaction| {
                 importer.users = users_of_keys(transaction, &calls)?;
                 calls.into_iter().try_for_each(|call| importer.take(transaction, call))
@@ -112,30 +120,25 @@ impl Ledger {
         .await
     }
 
-    /// Whether an import can add to the root with this id. It can't to one that was forgotten, nor
-    /// to one that is recorded live, whose later receipts its earlier ones would follow.
-    pub async fn is_importable(&self, id: impl Into<SessionId>) -> Result<bool> {
-        let id = id.into();
-        self.run(move |core| core.read(|snapshot| is_importable(snapshot, &id))).await
+    /// What imports have made of each of these roots.
+    pub async fn intakes(&self, roots: Vec<SessionId>) -> Result<Vec<Intake>> {
+        self.run(move |core| core.read(|snapshot| roots.iter().map(|id| Intake::of(snapshot, id)).collect()))
+            .await
     }
-}
-
-fn is_importable(snapshot: &Snapshot, id: &SessionId) -> Result<bool> {
-    let lineage = snapshot.view::<Lineage>()?;
-    Ok(match lineage.named(id)? {
-        Some(session) => lineage.root(session.root)?.is_some_and(|root| !root.recording),
-        None => lineage.forgotten(id)?.is_none(),
-    })
 }
 
 /// Asked before the first append, because a scan takes longer with each row that a transaction changes.
 fn users_of_keys(snapshot: &Snapshot, calls: &[ToldCall]) -> Result<HashMap<Key, Vec<RootNo>>> {
-    let (gate, keys) = (snapshot.view::<Gate>()?, calls.iter().map(|call| &call.key));
-    keys.filter(|key| key.is_valid()).map(|key| Ok((key.clone(), gate.roots_with(key)?))).collect()
+    let gate = snapshot.view::<Gate>()?;
+    let mut keys: Vec<_> = calls.iter().map(|call| &call.key).filter(|key| key.is_valid()).collect();
+    // In order, each page of the index is read once.
+    keys.sort_unstable_by_key(|key| key.as_str());
+    keys.into_iter().map(|key| Ok((key.clone(), gate.roots_with(key)?))).collect()
 }
 
 struct Importer<'a> {
     core: &'a Core,
+    admissions: HashMap<SessionId, Admission>,
     sessions: HashMap<SessionId, Standing>,
     /// For each valid key of the batch, the roots that have used it, in order.
     users: HashMap<Key, Vec<RootNo>>,
@@ -153,12 +156,13 @@ enum Standing {
 
 impl Importer<'_> {
     fn take(&mut self, transaction: &mut Transaction, call: ToldCall) -> Result<()> {
-        if matches!(self.standing(transaction, &call.session)?, Standing::Closed)
-            || self.is_known(transaction, &call)?
-        {
-            self.done.known += 1;
-            return Ok(());
-        }
+        let call = match self.admit(transaction, call)? {
+            Some(call) if !self.is_known(transaction, &call)? => call,
+            _ => {
+                self.done.known += 1;
+                return Ok(());
+            }
+        };
         let (told, time) = (call.session.clone(), call.ended);
         let reason =
             match self.start(transaction, &told).and_then(|session| self.append(transaction, &session, call))
@@ -179,13 +183,30 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// The call, in the session that can take it.
+    fn admit(&mut self, snapshot: &Snapshot, call: ToldCall) -> Result<Option<ToldCall>> {
+        let id = &call.session.root().id;
+        if !self.admissions.contains_key(id) {
+            self.admissions.insert(id.clone(), Admission::of(snapshot, id)?);
+        }
+        let is_in = |root| self.users.get(&call.key).is_some_and(|users| users.contains(&root));
+        let call = match self.admissions[id] {
+            Admission::All => call,
+            Admission::Before(root, since) if call.ended_before(since) && !is_in(root) => {
+                ToldCall { session: call.session.earlier(), ..call }
+            }
+            Admission::Before(..) | Admission::Nothing => return Ok(None),
+        };
+        let is_closed = matches!(self.standing(snapshot, &call.session)?, Standing::Closed);
+        Ok((!is_closed).then_some(call))
+    }
+
     fn standing(&mut self, snapshot: &Snapshot, told: &ToldSession) -> Result<Standing> {
         if let Some(standing) = self.sessions.get(&told.id) {
             return Ok(standing.clone());
         }
         let row = snapshot.view::<Lineage>()?.named(&told.id)?;
         let standing = match row {
-            _ if !is_importable(snapshot, &told.root().id)? => Standing::Closed,
             Some(row) if row.state.is_retired() => Standing::Closed,
             Some(row) => Standing::Started(SessionFacts::of(snapshot, row)?.into()),
             None => Standing::New,
@@ -294,11 +315,11 @@ const HOOK_LAG: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// The end of an opaque call that opened at `position`, if it has ended.
 fn closing(told: &ToldCall, position: Position) -> Option<CallClosed> {
-    let ToldDeed::Opaque(_, output) = &told.deed else { return None };
-    (told.outcome != Outcome::Pending).then_some(CallClosed {
+    let ToldDeed::Opaque(_, announced) = &told.deed else { return None };
+    (told.outcome != Outcome::Pending).then(|| CallClosed {
         call: position,
         outcome: told.outcome,
-        announced: Announced::in_output(output),
+        announced: announced.clone(),
     })
 }
 

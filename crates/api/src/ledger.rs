@@ -98,6 +98,11 @@ impl Ledger {
         self.core.limits()
     }
 
+    /// The folder that holds the store.
+    pub fn folder(&self) -> &Path {
+        self.core.store().folder()
+    }
+
     /// The routes that can be used.
     pub fn registry(&self) -> &Registry {
         &self.core.registry

@@ -61,7 +61,7 @@ pub use export::*;
 pub use gaps::GapNote;
 pub use gate::{Call, Context, OpenCall, Prepared, Report, Resumed};
 pub use guard::{Ending, Guard, GuardedRun, Outside, Preflight, RunVerdict, Validation};
-pub use import::{Imported, ToldCall, ToldDeed, ToldFile, ToldSession};
+pub use import::{Imported, Intake, ToldCall, ToldDeed, ToldFile, ToldSession};
 pub use ledger::{Builder, Ledger, Upkeep};
 pub use limits::Limits;
 pub use provenance::{Label, Labels, Provenance};
@@ -93,7 +93,9 @@ struct EmbeddingGuide;
 
 /// Values for the host's own use. They have no JSON form, and their `Debug` is redacted.
 pub mod host {
-    pub use whodid_events::{CanonicalPath, Digest, FileState, Keeping, LinkTarget, State, Workspace};
+    pub use whodid_events::{
+        Announced, CanonicalPath, Digest, FileState, Keeping, LinkTarget, State, Workspace,
+    };
 }
 
 /// What a host needs for a view of its own: see [`Ledger::view`]. Events hold host-only values.

@@ -44,14 +44,15 @@ impl Ledger {
     }
 
     /// Deletes the root of `session` with all its descendants, events, views and evidence. Only a
-    /// tombstone with the root's id stays.
+    /// tombstone with the root's id stays. What was imported from before its recording goes too.
     #[tracing::instrument(level = "debug", skip_all)]
     pub async fn forget(&self, session: &Session) -> Result<Collected> {
         let session = session.facts.clone();
         self.run(move |core| {
             core.take_in_gap_notes()?;
             core.read(|snapshot| session.rows(snapshot))?;
-            core.erase(&[session.root], |_| Ok(()))
+            let earlier = core.read(|snapshot| crate::import::earlier_root(snapshot, session.root))?;
+            core.erase(&Vec::from_iter(earlier.into_iter().chain([session.root])), |_| Ok(()))
         })
         .await
     }

@@ -45,6 +45,11 @@ impl Announced {
     /// The most that one call keeps.
     pub const MAX: usize = 1000;
 
+    /// Whether `output` may announce a commit. It can be plain text or a JSON string.
+    pub fn may_be_in(output: &str) -> bool {
+        memchr::memmem::find(output.as_bytes(), b"] ").is_some()
+    }
+
     /// Finds the lines that Git prints for a new commit, such as `[main 1a2b3c4] subject`.
     pub fn in_output(output: &str) -> Vec<Self> {
         let in_line = |line: &str| {

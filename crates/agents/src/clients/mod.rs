@@ -117,6 +117,15 @@ fn required(object: &Object, name: &'static str) -> Result<String, BadPayload> {
     object.name(name).ok_or(BadPayload::Lacks(name))
 }
 
+/// The tool that a field names, unless it is among the `harmless`.
+fn changing_tool(
+    payload: &Object,
+    field: &'static str,
+    harmless: &[&str],
+) -> Result<Option<String>, BadPayload> {
+    Ok(Some(required(payload, field)?).filter(|tool| !harmless.contains(&&**tool)))
+}
+
 /// The folder that `named` leads to from `cwd`.
 fn folder(cwd: &Path, named: Option<String>) -> PathBuf {
     named.map_or_else(|| cwd.to_owned(), |named| cwd.join(named))

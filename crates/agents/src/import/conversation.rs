@@ -1,29 +1,52 @@
 //! Reads a conversation's transcripts side by side, so that its subagents' calls fall in place.
 
+use super::Unreadable;
+use super::bookmarks::Bookmark;
 use super::lines::{Line, Lines};
+use super::listing::{Listed, Tag};
 use super::transcript::{Heard, Reader, Transcript};
-use super::{Summary, Unreadable};
 use crate::Agent;
 use crate::call::Actor;
 use crate::clients::descent;
 use crate::json::{self, Object};
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 use whodid::{Name, Outcome, SessionId, Time, ToldCall, ToldDeed, ToldSession};
 
-/// A transcript that changed this recently may still be written, so its open calls may yet end.
-const STILL_LIVE: Duration = Duration::from_secs(10 * 60);
 /// Progress is reported after so many bytes.
 const PROGRESS_BYTES: u64 = 1 << 20;
+/// A piece is full at so many calls or bytes.
+const PIECE_CALLS: usize = 512;
+const PIECE_BYTES: usize = 128 << 10;
 
 /// The transcripts of one root and its subagents.
 pub(super) struct Conversation {
     pub agent: Agent,
     pub root: String,
     pub folder: PathBuf,
+    pub project: Option<Tag>,
     /// Oldest first.
     pub transcripts: Vec<Transcript>,
+}
+
+/// A conversation's next calls.
+#[derive(Default)]
+pub(super) struct Piece {
+    pub calls: Vec<ToldCall>,
+    /// About what their text takes in memory.
+    pub bytes: usize,
+    /// The last piece has this.
+    pub end: Option<End>,
+}
+
+/// How the reading of a conversation went.
+pub(super) struct End {
+    pub transcripts: u64,
+    pub skipped: u64,
+    pub unreadable: Vec<Unreadable>,
+    /// There is none if reading the same files again could give more.
+    pub bookmark: Option<Bookmark>,
 }
 
 impl Conversation {
@@ -31,8 +54,21 @@ impl Conversation {
         self.actor(&self.root).id()
     }
 
+    pub fn stamps(&self) -> Vec<Tag> {
+        self.transcripts.iter().map(|transcript| transcript.file.stamp).collect()
+    }
+
+    /// Its bookmark, with nothing counted yet.
+    pub fn bookmark(&self) -> Bookmark {
+        let mut members: Vec<_> = self.transcripts.iter().flat_map(Transcript::members).collect();
+        members.sort_unstable();
+        members.dedup();
+        let (root, project, stamps) = (self.root_id(), self.project, self.stamps());
+        Bookmark { root, project, stamps, members, calls: 0, skipped: 0, receipts: None }
+    }
+
     pub fn size(&self) -> u64 {
-        self.transcripts.iter().map(|transcript| transcript.size).sum()
+        self.transcripts.iter().map(|transcript| transcript.file.size).sum()
     }
 
     fn actor(&self, id: &str) -> Actor {
@@ -67,123 +103,116 @@ impl Conversation {
         self.transcripts.iter().map(session).collect()
     }
 
-    /// Gives `take` each call, in the order in which they ended, for as long as it returns true.
-    pub fn read(
-        self,
-        longest: u64,
-        progress: &dyn Fn(u64),
-        summary: &mut Summary,
-        take: &mut dyn FnMut(ToldCall) -> bool,
-    ) -> bool {
+    /// Gives its calls in the order in which they ended, for as long as `give` returns true.
+    pub fn read(self, longest: u64, progress: &dyn Fn(u64), give: &dyn Fn(Piece) -> bool) {
+        let is_settled = self.transcripts.iter().all(|transcript| transcript.file.is_settled());
+        let (transcripts, bookmark) = (self.transcripts.len() as u64, is_settled.then(|| self.bookmark()));
+        let mut end = End { transcripts, skipped: 0, unreadable: Vec::new(), bookmark };
         let sessions = self.sessions();
-        let (mut waiting, mut open) =
-            (self.transcripts.into_iter().zip(sessions).peekable(), Vec::<Source>::new());
+        let mut waiting = self.transcripts.into_iter().zip(sessions).peekable();
+        let (mut open, mut piece, mut calls) = (Vec::<Source>::new(), Piece::default(), 0);
         loop {
-            open.retain_mut(|source| source.fill(progress, summary));
+            open.retain_mut(|source| source.fill(progress, &mut end));
             let first = open.iter_mut().min_by_key(|source| source.next_time());
             // A transcript is opened when its time comes, so few files are open at once.
             let now = first.as_ref().map(|source| source.next_time());
-            if let Some((transcript, session)) =
-                waiting.next_if(|(next, _)| now.is_none_or(|now| next.began <= now))
-            {
-                let file = transcript.file.clone();
+            let is_due = |(next, _): &(Transcript, _)| now.is_none_or(|now| next.began <= now);
+            if let Some((transcript, session)) = waiting.next_if(is_due) {
+                let file = transcript.file.path.clone();
                 match Source::open(transcript, session, longest) {
                     Ok(source) => open.push(source),
-                    Err(error) => summary.unreadable.push(Unreadable { file, error }),
+                    Err(error) => end.unreadable.push(Unreadable { file, error }),
                 }
-                summary.transcripts += 1;
-            } else if let Some(call) = first.and_then(Source::pop) {
-                if !take(call) {
-                    return false;
-                }
-            } else {
-                return true;
+                continue;
+            }
+            let Some(source) = first else { break };
+            source.move_next_to(&mut piece);
+            calls += 1;
+            let is_full = piece.calls.len() >= PIECE_CALLS || piece.bytes >= PIECE_BYTES;
+            if is_full && !give(std::mem::take(&mut piece)) {
+                return;
             }
         }
+        let bookmark = end.bookmark.filter(|_| end.unreadable.is_empty());
+        end.bookmark = bookmark.map(|bookmark| Bookmark { calls, skipped: end.skipped, ..bookmark });
+        give(Piece { end: Some(end), ..piece });
     }
 }
 
 /// A transcript that is being read.
 struct Source {
     session: Arc<ToldSession>,
-    file: PathBuf,
+    file: Listed,
     /// `None` once its end is reached.
     lines: Option<Lines>,
     reader: Box<dyn Reader>,
     ready: VecDeque<Heard>,
-    /// Bytes of its size that progress has not been told of, and how many of those have been read.
-    untold: (u64, u64),
+    read: u64,
+    /// How much of that progress has been told of. It is told of exactly the listed size in all.
+    reported: u64,
 }
 
 impl Source {
     fn open(transcript: Transcript, session: Arc<ToldSession>, longest: u64) -> io::Result<Self> {
-        let Transcript { file, size, open, reader, .. } = transcript;
-        Ok(Self {
-            session,
-            file,
-            lines: Some(Lines::new(open()?, longest)),
-            reader,
-            ready: VecDeque::new(),
-            untold: (size, 0),
-        })
+        let Transcript { file, open, reader, .. } = transcript;
+        let lines = Some(Lines::new(open(&file.path)?, longest));
+        Ok(Self { session, file, lines, reader, ready: VecDeque::new(), read: 0, reported: 0 })
     }
 
     fn next_time(&self) -> Time {
         self.ready.front().map_or(Time(0), |call| call.ended)
     }
 
-    fn pop(&mut self) -> Option<ToldCall> {
-        let Heard { key, route, began, ended, outcome, deed } = self.ready.pop_front()?;
-        Some(ToldCall { session: self.session.clone(), key: key.into(), route, began, ended, outcome, deed })
+    fn move_next_to(&mut self, piece: &mut Piece) {
+        if let Some(Heard { key, route, began, ended, outcome, deed, bytes }) = self.ready.pop_front() {
+            let (session, key) = (self.session.clone(), key.into());
+            piece.calls.push(ToldCall { session, key, route, began, ended, outcome, deed });
+            piece.bytes += bytes;
+        }
     }
 
     /// Reads until a call is ready. Returns whether one is.
-    fn fill(&mut self, progress: &dyn Fn(u64), summary: &mut Summary) -> bool {
+    fn fill(&mut self, progress: &dyn Fn(u64), end: &mut End) -> bool {
         while self.ready.is_empty()
             && let Some(lines) = &mut self.lines
         {
-            let (reader, mut calls) = (&mut *self.reader, Vec::new());
             let length = lines.next(|line| {
-                summary.skipped += u64::from(!read(reader, line, &self.session.folder, &mut calls))
+                let is_understood = read(&mut *self.reader, line, &self.session.folder, &mut self.ready);
+                end.skipped += u64::from(!is_understood);
             });
-            self.ready.extend(calls);
-            let length = length.unwrap_or_else(|error| {
-                summary.unreadable.push(Unreadable { file: self.file.clone(), error });
-                0
-            });
-            let (left, unreported) = &mut self.untold;
-            *unreported += length as u64;
-            if length == 0 || *unreported >= PROGRESS_BYTES {
-                let more = if length == 0 { *left } else { std::mem::take(unreported).min(*left) };
-                *left -= more;
-                progress(more);
+            match length {
+                Ok(0) => self.finish(end),
+                Ok(length) => self.read = (self.read + length as u64).min(self.file.size),
+                Err(error) => {
+                    end.unreadable.push(Unreadable { file: self.file.path.clone(), error });
+                    self.finish(end);
+                }
             }
-            if length == 0 {
-                self.finish();
+            if self.lines.is_none() || self.read - self.reported >= PROGRESS_BYTES {
+                progress(self.read - self.reported);
+                self.reported = self.read;
             }
         }
         !self.ready.is_empty()
     }
 
     /// An edit that may yet end is left for the next import. An opaque call stays open for it.
-    fn finish(&mut self) {
-        self.lines = None;
-        let changed = self.file.metadata().and_then(|found| found.modified());
-        let is_live = changed.is_ok_and(|time| time.elapsed().unwrap_or_default() < STILL_LIVE);
+    fn finish(&mut self, end: &mut End) {
+        (self.lines, self.read) = (None, self.file.size);
         let mut calls = self.reader.unfinished();
         calls.sort_by(|a, b| (a.began, &a.key).cmp(&(b.began, &b.key)));
-        for call in calls {
-            match (is_live, &call.deed) {
-                (true, ToldDeed::Files(_)) => {}
-                (true, ToldDeed::Opaque(..)) => self.ready.push_back(call),
-                (false, _) => self.ready.push_back(Heard { outcome: Outcome::Interrupted, ..call }),
-            }
+        if !calls.is_empty() && self.file.is_live() {
+            end.bookmark = None;
+            calls.retain(|call| matches!(call.deed, ToldDeed::Opaque(..)));
+        } else {
+            calls.iter_mut().for_each(|call| call.outcome = Outcome::Interrupted);
         }
+        self.ready.extend(calls);
     }
 }
 
 /// Returns whether the line is understood.
-fn read(reader: &mut dyn Reader, line: Line, cwd: &Path, calls: &mut Vec<Heard>) -> bool {
+fn read(reader: &mut dyn Reader, line: Line, cwd: &Path, calls: &mut VecDeque<Heard>) -> bool {
     let (line, may_be_torn) = match line {
         Line::Whole(line) => (line.trim_ascii(), false),
         Line::Last(line) => (line.trim_ascii(), true),
@@ -193,8 +222,8 @@ fn read(reader: &mut dyn Reader, line: Line, cwd: &Path, calls: &mut Vec<Heard>)
         return true;
     }
     let text = json::decode(line);
-    match Object::parse(&text) {
-        Ok(record) => reader.read(&record, cwd, calls),
-        Err(_) => may_be_torn || text == "\u{feff}",
+    match Object::split(&text) {
+        Some(record) => reader.read(&record, cwd, calls),
+        None => may_be_torn || text == "\u{feff}",
     }
 }

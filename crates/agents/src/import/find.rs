@@ -1,183 +1,252 @@
-//! Finds transcripts, tells whose they are from their first records, and groups them.
+//! Tells whose each file is from its first records, and groups transcripts into conversations.
 
+use super::bookmarks::{Bookmark, Bookmarks};
 use super::conversation::Conversation;
 use super::lines::{Line, Lines};
+use super::listing::{Listed, Listing, Tag, has_extension, tag};
 use super::transcript::{Sample, Transcript, open_lines};
+use super::{Request, Source, Summary, Unreadable, ordered};
 use crate::Agent;
+use crate::clients::descent;
 use crate::json::{self, Object};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 use whodid::host::Workspace;
 
-/// A file that no client knows by so many lines, of at most this length, is no transcript.
-const SAMPLE_LINES: [usize; 3] = [1, 16, 256];
-const LONGEST_LINE: u64 = 64 << 20;
+/// A sample grows by so many lines. A file that no client knows by then is no transcript.
+const SAMPLE_LINES: [usize; 4] = [2, 8, 32, 256];
+/// A file that is one JSON object is read whole, up to this size.
+const LARGEST_DOCUMENT: u64 = 256 << 20;
+/// A thread samples so many files at a time.
+const FILES_PER_JOB: usize = 64;
 
-/// Transcripts that are ready to import.
-#[derive(Default)]
-pub struct Found {
-    pub(super) conversations: Vec<Conversation>,
-    pub(super) unreadable: Vec<Unreadable>,
+/// The conversations to read, oldest first, and the counts of those that need no reading.
+pub(super) struct Found {
+    pub conversations: Vec<Conversation>,
+    pub summary: Summary,
 }
 
-/// A file or a folder that can't be read.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {error}", file.display())]
-pub struct Unreadable {
-    /// Its path.
-    pub file: PathBuf,
-    /// Why.
-    pub error: io::Error,
+/// A path that the user gave, or in which a client keeps its history.
+struct Place<'a> {
+    path: PathBuf,
+    agents: &'a [Agent],
+    listing: Listing,
+    has_transcript: bool,
 }
 
-impl Found {
-    /// The transcripts of `agents` in these files and folders. Each must hold some. This blocks.
-    pub fn at(paths: &[PathBuf], agents: &[Agent], here: &Workspace) -> Result<Self, Unreadable> {
-        let mut search = Search::new(here);
-        for path in paths {
-            let (found, failed) = (search.transcripts.len(), search.unreadable.len());
-            search.visit(path, agents);
-            // A session's subagents are in a folder beside its file.
-            Some(path.with_extension(""))
-                .filter(|beside| beside != path && beside.is_dir())
-                .inspect(|beside| search.visit(beside, agents));
-            if search.transcripts.len() == found {
-                let error = io::Error::other("no transcript is there");
-                return Err(search
-                    .unreadable
-                    .drain(failed..)
-                    .next()
-                    .unwrap_or(Unreadable { file: path.clone(), error }));
-            }
+/// This blocks.
+pub(super) fn find(request: &Request, bookmarks: &Bookmarks, longest: u64) -> Result<Found, Unreadable> {
+    let mut search = Search { request, longest, places: places(request), transcripts: Vec::new() };
+    let unchanged = search.recognise_changed(bookmarks);
+    let mut summary = Summary::default();
+    unchanged.iter().for_each(|bookmark| bookmark.count_in(&mut summary));
+    let is_given = matches!(request.source, Source::Paths(_));
+    for Place { path, listing, has_transcript, .. } in search.places {
+        if is_given && !has_transcript {
+            let nothing = Unreadable { file: path, error: io::Error::other("no transcript is there") };
+            return Err(listing.unreadable.into_iter().next().unwrap_or(nothing));
         }
-        Ok(search.group(Some(here.folder.as_path())))
+        summary.unreadable.extend(listing.unreadable);
     }
 
-    /// The transcripts of `agents` in their own folders, for the user whose home is `home`. This blocks.
-    pub fn at_home(home: &Path, agents: &[Agent], here: &Workspace) -> Self {
-        let mut search = Search::new(here);
-        for &agent in agents {
-            for place in (agent.client().history.places)(home).iter().filter(|place| place.exists()) {
-                search.visit(place, &[agent]);
-            }
+    let (mut conversations, mut workspaces) = (Vec::new(), HashMap::new());
+    for mut conversation in group(search.transcripts, is_given.then(|| request.here.folder.as_path())) {
+        let folder = &conversation.folder;
+        let workspace = workspaces.entry(folder.clone()).or_insert_with(|| nearest_workspace(folder));
+        if !request.covers(workspace.as_ref()) {
+            continue;
         }
-        search.group(None)
+        conversation.project = workspace.as_ref().map(project_tag);
+        // A database's sessions are known only now that it has been opened.
+        match bookmarks.by_root.get(&conversation.root_id()) {
+            Some(bookmark) if bookmark.stamps == conversation.stamps() => bookmark.count_in(&mut summary),
+            _ => conversations.push(conversation),
+        }
     }
+    Ok(Found { conversations, summary })
+}
 
-    /// Keeps the conversations that began in the repository of `here`, or else below its folder.
-    pub async fn keep_within(&mut self, here: &Workspace) {
-        let mut is_within = HashMap::new();
-        for Conversation { folder, .. } in &self.conversations {
-            if !is_within.contains_key(folder) {
-                let nearest = folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
-                let found = whodid::workspace_of(nearest).await.is_ok_and(|found| match found.repository {
-                    Some(_) => found.project() == here.project(),
-                    None => found.folder.is_within(&here.folder),
-                });
-                is_within.insert(folder.clone(), found);
+fn places(request: &Request) -> Vec<Place<'_>> {
+    let place = |path: PathBuf, agents| {
+        let mut listing = Listing::default();
+        listing.add(path.clone());
+        // A session's subagents are in a folder beside its file.
+        let beside = path.with_extension("");
+        if path.is_file() && beside.is_dir() {
+            listing.add(beside);
+        }
+        Place { path, agents, listing, has_transcript: false }
+    };
+    let mut places = Vec::new();
+    match &request.source {
+        Source::Paths(paths) => {
+            places.extend(paths.iter().map(|path| place(path.clone(), &request.agents[..])))
+        }
+        Source::Home(home) | Source::HomeForHere(home) => {
+            for agent in &request.agents {
+                let paths = (agent.client().history.places)(home).into_iter().filter(|path| path.exists());
+                places.extend(paths.map(|path| place(path, std::slice::from_ref(agent))));
             }
         }
-        self.conversations.retain(|conversation| is_within[&conversation.folder]);
     }
+    places
+}
+
+impl Request {
+    fn covers(&self, workspace: Option<&Workspace>) -> bool {
+        match (&self.source, workspace) {
+            (Source::Paths(_) | Source::Home(_), _) => true,
+            (_, Some(found)) if found.repository.is_some() => found.project() == self.here.project(),
+            (_, Some(found)) => found.folder.is_within(&self.here.folder),
+            (_, None) => false,
+        }
+    }
+}
+
+/// A folder that is gone belongs to the workspace that held it.
+fn nearest_workspace(folder: &Path) -> Option<Workspace> {
+    let nearest = folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
+    tokio::runtime::Handle::current().block_on(whodid::workspace_of(nearest)).ok()
+}
+
+fn project_tag(workspace: &Workspace) -> Tag {
+    tag(&[workspace.project().as_path().as_os_str().as_encoded_bytes()])
 }
 
 struct Search<'a> {
-    here: &'a Path,
+    request: &'a Request,
+    longest: u64,
+    places: Vec<Place<'a>>,
     transcripts: Vec<Transcript>,
-    unreadable: Vec<Unreadable>,
 }
 
-impl<'a> Search<'a> {
-    fn new(here: &'a Workspace) -> Self {
-        Self { here: here.folder.as_path(), transcripts: Vec::new(), unreadable: Vec::new() }
-    }
-
-    fn visit(&mut self, path: &Path, agents: &[Agent]) {
-        let visited = path.metadata().and_then(|found| match found.is_dir() {
-            true => self.visit_folder(path, agents),
-            false if found.is_file() => {
-                self.recognise(path, agents).map(|found| self.transcripts.extend(found))
-            }
-            false => Ok(()),
-        });
-        self.unreadable.extend(visited.err().map(|error| Unreadable { file: path.into(), error }));
-    }
-
-    /// Links to folders are not followed, so there is no cycle.
-    fn visit_folder(&mut self, folder: &Path, agents: &[Agent]) -> io::Result<()> {
-        for entry in fs::read_dir(folder)? {
-            let (entry, kinds) = (entry?, ["jsonl", "json", "zst", "db"]);
-            let is_candidate =
-                entry.path().extension().is_some_and(|own| kinds.iter().any(|kind| own == *kind));
-            if entry.file_type()?.is_dir() || is_candidate && entry.path().is_file() {
-                self.visit(&entry.path(), agents);
-            }
-        }
-        Ok(())
-    }
-
-    fn recognise(&self, path: &Path, agents: &[Agent]) -> io::Result<Vec<Transcript>> {
-        let by_any = |records: &[Object], has_more| {
-            let sample = Sample { path, records, has_more, here: self.here };
-            let mut answers = agents.iter().map(|agent| (agent.client().history.recognise)(&sample));
-            answers.find(|answer| !answer.as_ref().is_ok_and(Vec::is_empty)).transpose()
+impl Search<'_> {
+    /// Recognises each file but those of unchanged conversations, and returns their bookmarks.
+    fn recognise_changed<'b>(&mut self, bookmarks: &'b Bookmarks) -> Vec<&'b Bookmark> {
+        let files = self.places.iter().flat_map(|place| &place.listing.files);
+        let listed: HashSet<_> = files.map(|file| file.stamp).collect();
+        let (Request { agents, source, here }, project) = (self.request, project_tag(&self.request.here));
+        let is_wanted = |bookmark: &Bookmark| {
+            let agent = bookmark.root.as_str().split(':').next().and_then(Agent::named);
+            let is_anywhere = !matches!(source, Source::HomeForHere(_));
+            agent.is_some_and(|agent| agents.contains(&agent))
+                && (is_anywhere || bookmark.project == Some(project))
         };
-        if path.extension().is_some_and(|extension| extension == "json")
-            && path.metadata()?.len() <= 4 * LONGEST_LINE
-        {
-            let text = fs::read(path)?;
-            if let Ok(whole) = Object::parse(&json::decode(&text)) {
-                return Ok(by_any(&[whole], false)?.unwrap_or_default());
-            }
+        let is_unchanged = |bookmark: &&Bookmark| bookmark.stamps.iter().all(|stamp| listed.contains(stamp));
+        let unchanged: Vec<_> =
+            bookmarks.by_root.values().filter(is_unchanged).filter(|own| is_wanted(own)).collect();
+        let stamps = |bookmarks: &[&Bookmark]| -> HashSet<Tag> {
+            bookmarks.iter().flat_map(|bookmark| bookmark.stamps.iter().copied()).collect()
+        };
+        let set_aside = stamps(&unchanged);
+        for place in &mut self.places {
+            place.has_transcript = place.listing.files.iter().any(|file| set_aside.contains(&file.stamp));
         }
-        let (mut lines, mut start) = (Lines::new(open_lines(path)?, LONGEST_LINE), Vec::new());
-        for wanted in SAMPLE_LINES {
-            let mut keep = |line: Line| match line {
-                Line::Whole(line) | Line::Last(line) => start.push(json::decode(line).into_owned()),
-                Line::TooLong => {}
-            };
-            for _ in 0..wanted {
-                lines.next(&mut keep)?;
+        self.recognise(here, |stamp| !set_aside.contains(stamp));
+
+        // A conversation that has a new transcript is read whole, so that its calls fall in place.
+        let named: HashSet<_> = self.transcripts.iter().flat_map(Transcript::members).collect();
+        let (grown, unchanged): (Vec<_>, _) =
+            unchanged.into_iter().partition(|own| own.members.iter().any(|member| named.contains(member)));
+        let wanted = stamps(&grown);
+        self.recognise(here, |stamp| wanted.contains(stamp));
+        unchanged
+    }
+
+    fn recognise(&mut self, here: &Workspace, is_wanted: impl Fn(&Tag) -> bool) {
+        let mut files = Vec::new();
+        for (number, place) in self.places.iter().enumerate() {
+            let wanted = place.listing.files.iter().filter(|file| is_wanted(&file.stamp));
+            files.extend(wanted.map(|file| (number, place.agents, file.clone())));
+        }
+        let (here, longest) = (here.folder.as_path(), self.longest);
+        let one = |(place, agents, file): &(usize, &[Agent], Listed)| {
+            let found = sessions_in(file, agents, here, longest);
+            (*place, found.map_err(|error| Unreadable { file: file.path.clone(), error }))
+        };
+        let take = |answers: Vec<(usize, Result<Vec<Transcript>, _>)>| {
+            for (place, answer) in answers {
+                match answer {
+                    Ok(found) => {
+                        self.places[place].has_transcript |= !found.is_empty();
+                        self.transcripts.extend(found);
+                    }
+                    Err(unreadable) => self.places[place].listing.unreadable.push(unreadable),
+                }
             }
-            if let Some(found) = by_any(
-                &Vec::from_iter(start.iter().filter_map(|line| Object::parse(line).ok())),
-                wanted < SAMPLE_LINES[2],
-            )? {
+            true
+        };
+        let jobs = files.chunks(FILES_PER_JOB).collect();
+        ordered::run(jobs, |files, give| _ = give(files.iter().map(one).collect()), take);
+    }
+}
+
+/// The sessions in a file, as the first of `agents` that knows it tells them.
+fn sessions_in(file: &Listed, agents: &[Agent], here: &Path, longest: u64) -> io::Result<Vec<Transcript>> {
+    let ask = |records: &[Object], has_more| -> io::Result<Vec<Transcript>> {
+        for agent in agents {
+            let found = (agent.client().history.recognise)(&Sample { file, records, has_more, here })?;
+            if !found.is_empty() {
                 return Ok(found);
             }
         }
         Ok(Vec::new())
-    }
-
-    /// A conversation whose folder is not known worked in `fallback`, or else is left out.
-    fn group(mut self, fallback: Option<&Path>) -> Found {
-        self.transcripts.sort_by(|a, b| (a.began, &a.id, &a.file).cmp(&(b.began, &b.id, &b.file)));
-        self.transcripts.dedup_by(|a, b| (&a.id, &a.file) == (&b.id, &b.file));
-        let above = |transcript: &Transcript| transcript.root.clone().or(transcript.parent.clone());
-        let parents: HashMap<_, _> =
-            self.transcripts.iter().map(|own| ((own.agent, own.id.clone()), above(own))).collect();
-        let mut groups = BTreeMap::<_, Vec<Transcript>>::new();
-        for transcript in self.transcripts {
-            let parent = |id: &str| parents.get(&(transcript.agent, id.into()))?.clone();
-            let root = above(&transcript).or(Some(transcript.id.clone()));
-            let root = crate::clients::descent(root, parent).swap_remove(0);
-            groups.entry((transcript.agent, root)).or_default().push(transcript);
+    };
+    if has_extension(&file.path, "json") && file.size <= LARGEST_DOCUMENT {
+        let text = fs::read(&file.path)?;
+        if let Ok(whole) = Object::parse(&json::decode(&text)) {
+            return ask(&[whole], false);
         }
-        let conversation = |((agent, root), transcripts): ((Agent, String), Vec<Transcript>)| {
-            let own = transcripts.iter().filter(|own| own.id == root).chain(&transcripts);
-            let folder = own.filter_map(|own| own.cwd.as_deref()).chain(fallback).next()?.to_owned();
-            Some(Conversation { agent, root, folder, transcripts })
-        };
-        let mut conversations: Vec<_> = groups.into_iter().filter_map(conversation).collect();
-        // A fork that does not name its source has the same first time, and is the younger file.
-        conversations.sort_by_cached_key(|Conversation { transcripts, .. }| {
-            let made = transcripts[0]
-                .file
-                .metadata()
-                .and_then(|found| found.created().or_else(|_| found.modified()));
-            (transcripts[0].began, made.ok())
-        });
-        Found { conversations, unreadable: self.unreadable }
     }
+    let (mut lines, mut start) = (Lines::new(open_lines(&file.path, 16 << 10)?, longest), Vec::new());
+    let mut bytes = 0;
+    for (step, more) in SAMPLE_LINES.into_iter().enumerate() {
+        let mut has_more = true;
+        for _ in 0..more {
+            let length = lines.next(|line| match line {
+                Line::Whole(line) | Line::Last(line) => {
+                    bytes += line.len() as u64;
+                    start.push(json::decode(line).into_owned());
+                }
+                Line::TooLong => {}
+            })?;
+            has_more = length > 0 && bytes < longest;
+            if !has_more {
+                break;
+            }
+        }
+        has_more &= step + 1 < SAMPLE_LINES.len();
+        let found = ask(&Vec::from_iter(start.iter().filter_map(|line| Object::split(line))), has_more)?;
+        if !found.is_empty() || !has_more {
+            return Ok(found);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// A conversation whose folder is not known worked in `fallback`, or else is left out.
+fn group(mut transcripts: Vec<Transcript>, fallback: Option<&Path>) -> Vec<Conversation> {
+    transcripts.sort_by(|a, b| (a.began, &a.id, &a.file.path).cmp(&(b.began, &b.id, &b.file.path)));
+    transcripts.dedup_by(|a, b| (&a.id, &a.file.path) == (&b.id, &b.file.path));
+    let above = |transcript: &Transcript| transcript.root.clone().or_else(|| transcript.parent.clone());
+    let parents: HashMap<_, _> =
+        transcripts.iter().map(|own| ((own.agent, own.id.clone()), above(own))).collect();
+    let mut groups = BTreeMap::<_, Vec<Transcript>>::new();
+    for transcript in transcripts {
+        let parent = |id: &str| parents.get(&(transcript.agent, id.into()))?.clone();
+        let start = above(&transcript).unwrap_or_else(|| transcript.id.clone());
+        let root = descent(Some(start), parent).swap_remove(0);
+        groups.entry((transcript.agent, root)).or_default().push(transcript);
+    }
+    let conversation = |((agent, root), transcripts): ((Agent, String), Vec<Transcript>)| {
+        let own_first = transcripts.iter().filter(|own| own.id == root).chain(&transcripts);
+        let folder = own_first.filter_map(|own| own.cwd.as_deref()).chain(fallback).next()?.to_owned();
+        Some(Conversation { agent, root, folder, project: None, transcripts })
+    };
+    let mut conversations: Vec<_> = groups.into_iter().filter_map(conversation).collect();
+    // A fork that does not name its source has the same first time, and is the younger file.
+    conversations
+        .sort_by_key(|Conversation { transcripts, .. }| (transcripts[0].began, transcripts[0].file.made));
+    conversations
 }

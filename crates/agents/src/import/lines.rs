@@ -2,6 +2,9 @@
 
 use std::io::{self, BufRead};
 
+/// The room that a longer line took is given back.
+const KEPT_BYTES: usize = 1 << 20;
+
 pub(super) struct Lines {
     input: Box<dyn BufRead>,
     /// A line that does not lie whole in the input's buffer.
@@ -25,6 +28,7 @@ impl Lines {
     pub fn next(&mut self, take: impl FnOnce(Line)) -> io::Result<usize> {
         let mut length = 0;
         self.held.clear();
+        self.held.shrink_to(KEPT_BYTES);
         loop {
             let buffer = self.input.fill_buf()?;
             let end = memchr::memchr(b'\n', buffer).map(|at| at + 1);

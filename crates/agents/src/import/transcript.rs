@@ -1,10 +1,13 @@
 //! What each client's adapter gives the importer.
 
+use super::listing::{Listed, Tag, has_extension, tag};
 use crate::Agent;
 use crate::call::{Edit, Effect, FileEdit};
 use crate::json::{self, Object};
+use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use whodid::host::Announced;
 use whodid::{Hunk, Outcome, Route, Time, ToldDeed, ToldFile, Verb};
 
 /// How a client keeps its history.
@@ -17,7 +20,7 @@ pub(crate) struct History {
 
 /// The start of a file.
 pub(crate) struct Sample<'a> {
-    pub path: &'a Path,
+    pub file: &'a Listed,
     /// Its first records, or the one object that is the whole file.
     pub records: &'a [Object<'a>],
     /// Whether a longer sample follows if no client knows this one.
@@ -25,6 +28,9 @@ pub(crate) struct Sample<'a> {
     /// The workspace that the user is in.
     pub here: &'a Path,
 }
+
+/// Gives a transcript's records, one a line, from its file.
+type Open = dyn FnOnce(&Path) -> io::Result<Box<dyn BufRead>> + Send;
 
 /// The record of one session or subagent, not yet read.
 pub(crate) struct Transcript {
@@ -38,46 +44,60 @@ pub(crate) struct Transcript {
     pub branch: Option<String>,
     pub forked_from: Option<String>,
     pub began: Time,
-    pub file: PathBuf,
-    /// Bytes to read.
-    pub size: u64,
-    /// Gives its records, one a line.
-    pub open: Box<dyn FnOnce() -> io::Result<Box<dyn BufRead>> + Send>,
+    pub file: Listed,
+    pub open: Box<Open>,
     pub reader: Box<dyn Reader>,
 }
 
 impl Transcript {
     /// A conversation that is a file of JSON Lines.
-    pub fn new(agent: Agent, id: String, file: &Path, reader: impl Reader + 'static) -> Self {
-        let (file, size) = (file.to_owned(), file.metadata().map_or(0, |found| found.len()));
-        let (open, reader) = (file.clone(), Box::new(reader));
-        let open = Box::new(move || open_lines(&open));
-        let (root, parent, cwd, branch, forked_from, began) = Default::default();
-        Self { agent, id, root, parent, cwd, branch, forked_from, began, file, size, open, reader }
+    pub fn new(agent: Agent, id: String, file: &Listed, reader: impl Reader + 'static) -> Self {
+        Self {
+            agent,
+            id,
+            root: None,
+            parent: None,
+            cwd: None,
+            branch: None,
+            forked_from: None,
+            began: Time::default(),
+            file: file.clone(),
+            open: Box::new(|file| open_lines(file, 64 << 10)),
+            reader: Box::new(reader),
+        }
     }
 
     /// Takes its records from the one object that is its file.
-    pub fn of_document(self, records: fn(&Object) -> Vec<String>) -> Self {
-        let file = self.file.clone();
-        let open = move || {
-            let text = std::fs::read(file)?;
-            // A line break in JSON is never inside a string.
-            let lines = records(&Object::parse(&json::decode(&text))?)
-                .into_iter()
-                .map(|record| record.replace('\n', " ") + "\n");
-            Ok(Box::new(io::Cursor::new(String::from_iter(lines))) as _)
+    pub fn of_document(self, records: for<'a> fn(&Object<'a>) -> Vec<&'a str>) -> Self {
+        let open = move |file: &Path| {
+            let (text, mut lines) = (std::fs::read(file)?, Vec::new());
+            for record in records(&Object::parse(&json::decode(&text))?) {
+                push_line(&mut lines, record.as_bytes());
+            }
+            Ok(Box::new(io::Cursor::new(lines)) as _)
         };
         Self { open: Box::new(open), ..self }
     }
+
+    /// The sessions of its conversation that it names.
+    pub(super) fn members(&self) -> impl Iterator<Item = Tag> {
+        let ids = [&self.id].into_iter().chain(&self.parent).chain(&self.root);
+        ids.map(|id| tag(&[self.agent.as_str().as_bytes(), id.as_bytes()]))
+    }
+}
+
+/// Adds a record as one line. A line break in JSON is never inside a string.
+pub(crate) fn push_line(lines: &mut Vec<u8>, record: &[u8]) {
+    lines.extend(record.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
+    lines.push(b'\n');
 }
 
 /// Opens a file of JSON Lines, which Codex compresses once it is old.
-pub(crate) fn open_lines(path: &Path) -> io::Result<Box<dyn BufRead>> {
-    const BUFFER: usize = 128 << 10;
+pub(super) fn open_lines(path: &Path, buffer: usize) -> io::Result<Box<dyn BufRead>> {
     let file = std::fs::File::open(path)?;
-    Ok(match path.extension().is_some_and(|extension| extension == "zst") {
-        true => Box::new(BufReader::with_capacity(BUFFER, zstd::Decoder::new(file)?)),
-        false => Box::new(BufReader::with_capacity(BUFFER, file)),
+    Ok(match has_extension(path, "zst") {
+        true => Box::new(BufReader::with_capacity(buffer, zstd::Decoder::new(file)?)),
+        false => Box::new(BufReader::with_capacity(buffer, file)),
     })
 }
 
@@ -88,7 +108,7 @@ pub(crate) trait Reader: Send {
     fn is_idle(&self, line: &[u8]) -> bool;
 
     /// Adds the calls that end in `record`. Returns whether its kind is known.
-    fn read(&mut self, record: &Object, cwd: &Path, calls: &mut Vec<Heard>) -> bool;
+    fn read(&mut self, record: &Object, cwd: &Path, calls: &mut VecDeque<Heard>) -> bool;
 
     /// The calls that have no result, as `pending`.
     fn unfinished(&mut self) -> Vec<Heard>;
@@ -106,7 +126,8 @@ pub(crate) fn has_type(line: &[u8], kinds: &[&str]) -> bool {
 
 /// The bytes from `start` to the next quote.
 pub(crate) fn string_at(line: &[u8], start: usize) -> &[u8] {
-    line[start..].split(|&byte| byte == b'"').next().unwrap_or_default()
+    let rest = &line[start..];
+    &rest[..memchr::memchr(b'"', rest).unwrap_or(rest.len())]
 }
 
 /// A call in a transcript.
@@ -117,29 +138,42 @@ pub(crate) struct Heard {
     pub ended: Time,
     pub outcome: Outcome,
     pub deed: ToldDeed,
+    /// About what its command or its paths take in memory.
+    pub bytes: usize,
 }
 
 impl Heard {
     /// A call that has begun.
     pub fn new(key: String, tool: &str, effect: Effect, began: Time) -> Self {
-        let (route, deed) = match effect {
-            Effect::Edits(route, edits) => (route, ToldDeed::Files(edits.into_iter().map(told).collect())),
+        let (route, bytes, deed) = match effect {
+            Effect::Edits(route, edits) => {
+                let bytes = edits.iter().map(|edit| edit.path.as_os_str().len()).sum();
+                (route, bytes, ToldDeed::Files(edits.into_iter().map(told).collect()))
+            }
             Effect::Opaque(opaque) => {
-                let call = opaque.call(tool, key.as_str().into());
-                (opaque.route, ToldDeed::Opaque(call, String::new()))
+                let call = opaque.call(tool);
+                (opaque.route, opaque.command.len(), ToldDeed::Opaque(call, Vec::new()))
             }
         };
-        Self { key, route, began, ended: began, outcome: Outcome::Pending, deed }
+        Self { key, route, began, ended: began, outcome: Outcome::Pending, deed, bytes }
     }
 
-    /// `output` is asked for only if the call is a shell's.
-    pub fn end(mut self, time: Option<Time>, outcome: Outcome, output: impl FnOnce() -> String) -> Self {
-        if let ToldDeed::Opaque(_, printed) = &mut self.deed
-            && self.route == Route::SHELL
-        {
-            *printed = output();
-        }
+    pub fn end(self, time: Option<Time>, outcome: Outcome) -> Self {
         Self { ended: time.unwrap_or_default().max(self.began), outcome, ..self }
+    }
+
+    /// Notes the commits that a shell announced in a field of its result. Few do, and the output of
+    /// the others is not decoded.
+    pub fn printed(mut self, result: &Object, field: &str) -> Self {
+        if let ToldDeed::Opaque(_, announced) = &mut self.deed
+            && self.route == Route::SHELL
+            && result.raw(field).is_some_and(Announced::may_be_in)
+        {
+            announced.extend(Announced::in_output(&result.text(field).unwrap_or_default()));
+            announced.sort_unstable();
+            announced.dedup();
+        }
+        self
     }
 
     pub fn files(&mut self) -> &mut [ToldFile] {

@@ -1,4 +1,4 @@
-//! Splits JSON that is known to be valid.
+//! Splits JSON without checking what is inside its values.
 //!
 //! A parser would check every byte of a long string again at each level of nesting. This only
 //! searches for the string's end.
@@ -10,6 +10,11 @@ impl<'a> Parts<'a> {
     /// The parts of `value`, if it begins with `bracket`.
     pub fn of(value: &'a str, bracket: char) -> Option<Self> {
         value.strip_prefix(bracket).map(Self)
+    }
+
+    /// What follows the parts so far.
+    pub fn rest(&self) -> &'a str {
+        self.0.trim_ascii_start()
     }
 }
 
@@ -32,9 +37,26 @@ impl<'a> Iterator for Parts<'a> {
 
 /// The end of the string that opens at `start`. A quote is escaped by an odd number of backslashes.
 fn string_end(json: &[u8], start: usize) -> Option<usize> {
-    let inside = &json[start + 1..];
-    let backslashes = |at: usize| inside[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
-    memchr::memchr_iter(b'"', inside).find(|&at| backslashes(at).is_multiple_of(2)).map(|at| start + at + 2)
+    let mut at = start;
+    loop {
+        at += 1 + next_quote(&json[at + 1..])?;
+        let backslashes = json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
+        if backslashes.is_multiple_of(2) {
+            return Some(at + 1);
+        }
+    }
+}
+
+/// Most strings are keys and words, which end before a vector search has started up.
+fn next_quote(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let Some((first, rest)) = text.split_first_chunk() else { return memchr::memchr(b'"', text) };
+    // A quote becomes a zero, which is the lowest byte to get its top bit from the subtraction.
+    let bytes = u128::from_le_bytes(*first) ^ (ONES * u128::from(b'"'));
+    match bytes.wrapping_sub(ONES) & !bytes & (ONES << 7) {
+        0 => memchr::memchr(b'"', rest).map(|at| first.len() + at),
+        zeros => Some(zeros.trailing_zeros() as usize / 8),
+    }
 }
 
 /// The end of the array or object with which `json` begins.
@@ -58,7 +80,8 @@ mod tests {
 
     #[test]
     fn parts_are_those_that_a_parser_finds() {
-        let texts = ["", "\\", "\"", "\\\"", "\"\\\\", "]}", "[{,: ", "é\n"].map(Value::from);
+        let texts = ["", "\\", "\"", "\\\"", "\"\\\\", "]}", "[{,: ", "é\n", "#é#é#é#é#é#\"!\" and so on"]
+            .map(Value::from);
         let others = [json!(null), json!(true), json!(-1.5), json!([]), json!({})];
         let leaves = [&texts[..], &others].concat();
         for (a, b) in leaves.iter().flat_map(|a| leaves.iter().map(move |b| (a, b))) {

@@ -107,13 +107,14 @@ fn own_hooks<'d>(document: &'d Document, agent: Agent) -> impl Iterator<Item = O
                 };
                 // A container that the user left empty closes right after what was put in it.
                 let is_ours = |count, outer: Range, inner: Range| count == 1 && outer.end > inner.end + 1;
-                let extent = match () {
-                    () if list.len() > 1 => hook.range(),
-                    () if !is_ours(items(Some(&event.value)).len(), event.range(), group.range()) => {
-                        group.range()
-                    }
-                    () if !is_ours(events.len(), hooks.range(), event.range()) => event.range(),
-                    () => hooks.range(),
+                let extent = if list.len() > 1 {
+                    hook.range()
+                } else if !is_ours(items(Some(&event.value)).len(), event.range(), group.range()) {
+                    group.range()
+                } else if !is_ours(events.len(), hooks.range(), event.range()) {
+                    event.range()
+                } else {
+                    hooks.range()
                 };
                 found.push(OwnHook { event: event.name.as_str(), command, extent });
             }

@@ -1,7 +1,6 @@
 //! Codex compresses its old rollouts.
 
 use serde_json::json;
-use whodid_agents::{Agent, import::Found};
 use whodid_testkit::World;
 
 #[tokio::test]
@@ -17,10 +16,8 @@ async fn a_compressed_rollout_is_read_and_its_plain_copy_adds_nothing() {
     );
     world.put("old/rollout.jsonl.zst", zstd::encode_all(rollout.as_bytes(), 0).unwrap());
     world.put("copy/rollout.jsonl", rollout);
-    let here = whodid::workspace_of(world.path("")).await.unwrap();
     for (folder, counts) in [("old", (1, 0, 0)), ("copy", (0, 1, 0))] {
-        let found = Found::at(&[world.path(folder)], Agent::ALL, &here).unwrap();
-        let summary = found.import(&world.ledger, |_, _| ()).await.unwrap();
+        let summary = crate::import(&world, folder).await;
         assert_eq!((summary.imported.calls, summary.imported.known, summary.skipped), counts);
     }
 }

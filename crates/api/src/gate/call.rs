@@ -15,6 +15,8 @@ use whodid_store::Snapshot;
 pub struct Call {
     tool: Name,
     command: std::sync::Arc<str>,
+    /// Made here, so that no transaction waits for the search for secrets.
+    summary: Summary,
     key: Option<Key>,
     pub(crate) folder: Option<PathBuf>,
 }
@@ -22,7 +24,13 @@ pub struct Call {
 impl Call {
     /// A call of `tool`. Only a short summary of `command`, without secrets, is stored.
     pub fn new(tool: &str, command: &str) -> Self {
-        Self { tool: Name::new(tool), command: command.into(), key: None, folder: None }
+        Self {
+            tool: Name::new(tool),
+            command: command.into(),
+            summary: Summary::new(command),
+            key: None,
+            folder: None,
+        }
     }
 
     /// Gives the call's id, by which a second delivery is known and [`Session::resume`] finds it.
@@ -142,7 +150,7 @@ impl Core {
             route,
             origin,
             tool: call.tool.clone(),
-            summary: Summary::new(&call.command),
+            summary: call.summary.clone(),
             deadline: time + self.limits().lease_deadline,
             commits: self.commit_intent(session, call.folder.as_deref(), &call.command),
         })

@@ -60,10 +60,12 @@ async fn store() -> std::result::Result<String, String> {
 async fn recording() -> std::result::Result<String, Box<dyn std::error::Error>> {
     let (workspace, switches) = (whodid::workspace_of(".").await?, Switches::of(&Places::of_user()?));
     let folder = workspace.folder.as_path().display();
-    match () {
-        () if switches.is_paused() => Err(super::pause::PAUSED.into()),
-        () if switches.is_enabled(Reach::Project(&workspace)) => Ok(format!("in {folder}")),
-        () => Err(format!("not enabled in {folder}; run `whodid init` there").into()),
+    if switches.is_paused() {
+        Err(super::pause::PAUSED.into())
+    } else if switches.is_enabled(Reach::Project(&workspace)) {
+        Ok(format!("in {folder}"))
+    } else {
+        Err(format!("not enabled in {folder}; run `whodid init` there").into())
     }
 }
 

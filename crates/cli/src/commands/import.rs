@@ -7,12 +7,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use whodid::Escaped;
 use whodid_agents::Agent;
-use whodid_agents::import::{Found, Summary};
+use whodid_agents::import::{ImportError, Request, Source, Summary};
 
 /// Read this repository's earlier sessions from the agents' transcripts, which stay as they are
 ///
 /// They become legacy sessions with reported receipts: names and line counts, but no diff or undo.
-/// Running it again adds only what is new.
+/// Running it again reads only the conversations that have changed, and adds what is new.
 #[derive(clap::Args)]
 #[command(after_help = "Example: whodid import --agent claude")]
 pub struct Import {
@@ -30,6 +30,7 @@ pub struct Import {
 #[derive(serde::Serialize)]
 struct Report {
     transcripts: u64,
+    unchanged: u64,
     sessions: u64,
     calls: u64,
     known: u64,
@@ -42,17 +43,19 @@ struct Report {
 impl Import {
     pub async fn run(self) -> Result {
         let (ledger, bar) = (user::ledger().await?, output::new_bar("reading transcripts"));
-        let (found, shown) = (self.find().await?, bar.clone());
-        let summary = found.import(&ledger, move |read, total| {
+        let (request, shown) = (self.request().await?, bar.clone());
+        let summary = request.import(&ledger, move |read, total| {
             shown.set_length(total);
             shown.set_position(read);
         });
         let summary = summary.await;
         bar.finish_and_clear();
-        let Summary { imported, transcripts, left_out, skipped, unreadable } = summary?;
+        let Summary { imported, transcripts, unchanged, left_out, skipped, unreadable } =
+            summary.map_err(failure)?;
         let whodid::Imported { sessions, calls, known, refused } = imported;
         let unreadable = unreadable.iter().map(ToString::to_string).collect();
-        let report = Report { transcripts, sessions, calls, known, refused, left_out, skipped, unreadable };
+        let report =
+            Report { transcripts, unchanged, sessions, calls, known, refused, left_out, skipped, unreadable };
         let status = self.format.print(&report, |out, report| self.write(out, report))?;
         match &report.unreadable[..] {
             [] => Ok(status),
@@ -67,24 +70,22 @@ impl Import {
         }
     }
 
-    async fn find(&self) -> Result<Found> {
+    async fn request(&self) -> Result<Request> {
         let agents = if self.agents.agent.is_empty() { Agent::ALL } else { &self.agents.agent };
-        let here = whodid::workspace_of(".").await?;
-        if !self.paths.is_empty() {
-            let hint = "give a transcript of Claude Code, Codex or Gemini CLI, OpenCode's database or export, or a folder of those";
-            let paths = self.paths.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
-            return Found::at(&paths, agents, &here)
-                .map_err(|error| Failure::new(Escaped(&error.to_string()), hint));
-        }
-        let mut found = Found::at_home(&std::env::home_dir().ok_or(whodid::Error::NoHome)?, agents, &here);
-        if !self.all {
-            found.keep_within(&here).await;
-        }
-        Ok(found)
+        let home = || std::env::home_dir().ok_or(whodid::Error::NoHome);
+        let source = if !self.paths.is_empty() {
+            Source::Paths(self.paths.iter().map(std::path::absolute).collect::<io::Result<_>>()?)
+        } else if self.all {
+            Source::Home(home()?)
+        } else {
+            Source::HomeForHere(home()?)
+        };
+        Ok(Request { agents: agents.into(), source, here: whodid::workspace_of(".").await? })
     }
 
     fn write(&self, out: &mut dyn Write, report: &Report) -> io::Result<()> {
-        let Report { transcripts, sessions, calls, known, refused, left_out, skipped, .. } = *report;
+        let Report { transcripts, unchanged, sessions, calls, known, refused, left_out, skipped, .. } =
+            *report;
         if transcripts + left_out == 0 {
             let elsewhere = " for this repository. `whodid import --all` reads those of every folder";
             return writeln!(out, "No transcript was found{}.", if self.all { "" } else { elsewhere });
@@ -92,6 +93,7 @@ impl Import {
         let (new, read) = (counted(sessions, "new session"), counted(transcripts, "transcript"));
         writeln!(out, "Imported {} and {new} from {read}.", counted(calls, "call"))?;
         let notes = [
+            (unchanged, DIM, "transcript", "unchanged since the last import"),
             (known, DIM, "call", "known already"),
             (left_out, DIM, "session", "left out: recorded by hooks, or forgotten"),
             (skipped, UNSURE, "record", "skipped: not understood"),
@@ -101,5 +103,13 @@ impl Import {
             writeln!(out, "{}", paint(style, format!("{} {what}", counted(count, noun))))?;
         }
         if calls > 0 { writeln!(out, "{}", paint(DIM, "`whodid sessions` lists them.")) } else { Ok(()) }
+    }
+}
+
+fn failure(error: ImportError) -> Failure {
+    let hint = "give a transcript of Claude Code, Codex or Gemini CLI, OpenCode's database or export, or a folder of those";
+    match error {
+        ImportError::Path(unreadable) => Failure::new(Escaped(&unreadable.to_string()), hint),
+        ImportError::Ledger(error) => error.into(),
     }
 }

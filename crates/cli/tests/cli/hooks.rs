@@ -128,6 +128,32 @@ async fn later_events_end_calls_whose_closing_hook_never_came() {
 }
 
 #[tokio::test]
+async fn a_call_that_lost_both_hooks_is_one_gap_when_its_batch_lists_it() {
+    let world = World::new().await;
+    let a = Client::start(&world, "claude", "a");
+    let batch = |id, said| json!({ "tool_calls": [with(a.write_call(id, "f", "x"), "tool_response", said)] });
+    a.write("heard", "f", "x");
+    a.send("PostToolBatch", batch("heard", "File created"));
+    a.send("PostToolBatch", batch("refused", "<tool_use_error>File has not been read yet"));
+    a.send("PostToolBatch", json!({ "tool_calls": [tool("read", "Read", json!({}))] }));
+    assert_eq!(a.changes()["mode"], "full");
+    for _ in 0..2 {
+        a.with("agent_id", "sub").send("PostToolBatch", batch("lost", "File created"));
+        assert_eq!([&a.changes()["mode"], &a.changes()["coverage"]["gaps"]], [&json!("partial"), &json!(1)]);
+    }
+}
+
+#[tokio::test]
+async fn a_generated_id_is_shown_short_and_is_found_by_that() {
+    let world = World::new().await;
+    Client::unseen(&world, "opencode", "ses_d2adc509fffeNqEs3F21s4sqhg")
+        .send("", json!({ "event": "created" }));
+    let shown = crate::terminal::stdout(&world, &["changes", "opencode:ses_d2adc509fffe"]);
+    let shown = String::from_utf8(shown).unwrap();
+    assert!(shown.starts_with("opencode:ses_d2adc509fffe · full"), "{shown}");
+}
+
+#[tokio::test]
 async fn a_background_shell_is_open_until_its_end_is_announced() {
     let world = World::new().await;
     let a = Client::start(&world, "claude", "a");

@@ -133,11 +133,56 @@ async fn sessions_that_hooks_recorded_or_the_user_forgot_get_nothing() {
     stdout(&world, &["forget", "forgotten"]);
     let resumed = Client::unseen(&world, "claude", "resumed");
     resumed.write("2", "today", "x");
-    assert_eq!(import(&world, &["calls", "left_out"]), "0 3");
+    assert_eq!(import(&world, &["calls", "left_out"]), "0 2");
     assert_eq!(
         (resumed.rows(&["confidence"]), &resumed.changes()["mode"]),
         (vec!["reported".into(), "verified".into()], &json!("partial"))
     );
+}
+
+#[tokio::test]
+async fn what_a_session_did_before_hooks_first_saw_it_gets_a_root_of_its_own() {
+    let world = World::new().await;
+    let a = Client::unseen(&world, "claude", "a");
+    a.write("toolu_20", "hooked", "a\nb\n");
+    let now = jiff::Timestamp::now().to_string();
+    let later = write(&world, "a", 21, "later").map(|record| with(record, "timestamp", &*now));
+    let records = session(&world, "a").into_iter().chain(write(&world, "a", 20, "hooked")).chain(later);
+    world.put(format!("{PROJECT}/a.jsonl"), lines(records));
+    assert_eq!([import(&world, &["calls", "known"]), import(&world, &["calls", "known"])], ["3 2", "0 5"]);
+    let earlier = Client::unseen(&world, "claude", "earlier:a");
+    assert_eq!(
+        (earlier.rows(ROW), a.rows(&["path"])),
+        (SESSION_ROWS.map(Into::into).into(), vec!["hooked".into()])
+    );
+    assert_eq!([&earlier.changes()["mode"], &a.changes()["mode"]], ["legacy", "partial"]);
+    stdout(&world, &["forget", "a"]);
+    assert_eq!(import(&world, &["calls", "left_out"]), "0 1");
+    assert_eq!(json(&world, &["sessions", "--json"])["sessions"], json!([]));
+}
+
+#[tokio::test]
+async fn what_was_done_during_a_pause_is_not_imported() {
+    let world = World::new().await;
+    stdout(&world, &["pause"]);
+    Client::unseen(&world, "claude", "a").write("toolu_1", "新しい.txt", "a\nb\n");
+    world.put(format!("{PROJECT}/a.jsonl"), lines(session(&world, "a")));
+    assert_eq!(import(&world, &["calls", "left_out"]), "0 1");
+}
+
+#[tokio::test]
+async fn another_repositorys_unchanged_transcripts_are_not_counted_here() {
+    let world = World::new().await;
+    let elsewhere = write(&world, "b", 30, "b").map(|record| with(record, "cwd", "/gone/elsewhere"));
+    for (id, records) in [("a", lines(session(&world, "a"))), ("b", lines(elsewhere))] {
+        let path = world.path(format!("{PROJECT}/{id}.jsonl"));
+        world.put(&path, records);
+        std::fs::File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    stdout(&world, &["import", "--all"]);
+    assert_eq!(import(&world, &["transcripts", "unchanged", "known"]), "1 1 3");
+    assert_eq!(json(&world, &["import", "--all", "--json"])["unchanged"], 2);
+    assert_eq!(json(&world, &["import", "--agent", "codex", "--json"])["transcripts"], 0);
 }
 
 #[tokio::test]
@@ -235,7 +280,7 @@ async fn earlier_forms_of_codex_and_gemini_and_an_opencode_export_are_read() {
     };
     let info = json!({ "id": "a", "directory": world.path(""), "time": { "created": 5 } });
     world.put(
-        "../old/export.json",
+        "../old/export.JSON",
         format!(
             "{:#}",
             json!({ "info": info, "messages": [{ "parts": [part("copied", 4), part("f", 6)] }] })

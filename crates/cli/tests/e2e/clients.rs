@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use whodid_testkit::World;
 
+const WHODID: &str = env!("CARGO_BIN_EXE_whodid");
 const RIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../rig");
 
 async fn demo(agent: &str) -> World {
@@ -85,7 +86,7 @@ async fn main_scenario(agent: &str, scenario: &str) {
 
 async fn traced_main_scenario(agent: &str) {
     let world = demo(agent).await;
-    play_under(&[env!("CARGO_BIN_EXE_whodid"), "run", "--trace", "--"], &world, agent, "main");
+    play_under(&[WHODID, "run", "--trace", "--"], &world, agent, "main");
     let changes = json(&world, &["--json"]);
     let rows = [
         "deleted doomed.txt traced null",
@@ -144,22 +145,49 @@ async fn a_spent_budget_stops_edits(agent: &str) {
     assert_eq!([world.text("existing.txt"), world.text("sed.txt")], ["alpha\nbeta\ngamma\n", "one\nTWO\n"]);
 }
 
+/// Has the installed hooks run a shell script in place of whodid.
+fn replace_program(world: &World, script: &str) {
+    let (stand_in, home) = (world.top().join("stand-in"), world.top().join("home"));
+    std::fs::write(&stand_in, format!("#!/bin/sh\n{script}\n")).unwrap();
+    std::fs::set_permissions(&stand_in, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    for (file, (_, bytes)) in World::tree_of(&home).into_iter().filter(|(_, (_, bytes))| !bytes.is_empty()) {
+        world.put(
+            home.join(file),
+            String::from_utf8(bytes).unwrap().replace(WHODID, stand_in.to_str().unwrap()),
+        );
+    }
+}
+
 async fn a_crashing_hook_stops_nothing(agent: &str) {
     let world = demo(agent).await;
-    let crasher = world.top().join("crasher");
-    std::fs::write(&crasher, "#!/bin/sh\ntouch \"$0.ran\"\necho 'thread panicked' >&2\nexit 101\n").unwrap();
-    std::fs::set_permissions(&crasher, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    for (file, (_, bytes)) in
-        World::tree_of(&world.top().join("home")).into_iter().filter(|(_, (_, bytes))| !bytes.is_empty())
-    {
-        let text = String::from_utf8(bytes)
-            .unwrap()
-            .replace(env!("CARGO_BIN_EXE_whodid"), crasher.to_str().unwrap());
-        world.put(world.top().join("home").join(file), text);
-    }
+    replace_program(&world, "touch \"$0.ran\"\necho 'thread panicked' >&2\nexit 101");
     play(&world, agent, "main");
-    assert!(world.top().join("crasher.ran").exists());
+    assert!(world.top().join("stand-in.ran").exists());
     assert_eq!([world.text("existing.txt"), world.text("sub.txt")], ["alpha\nBETA\ngamma\n", "from sub\n"]);
+}
+
+/// Three runs go on in one session. The first calls an MCP tool, and the second compacts the context.
+async fn resumed_scenario(agent: &str) -> World {
+    let world = demo(agent).await;
+    for scenario in ["first", "compact", "resumed"] {
+        play(&world, agent, scenario);
+    }
+    let (history, mark) = match agent {
+        "claude" => (".claude/projects", "compact_boundary"),
+        "codex" => (".codex/sessions", r#""type":"compacted""#),
+        "opencode" => (".local/share/opencode", r#""type":"compaction""#),
+        _ => (".gemini/tmp", "Thanks for the additional context"),
+    };
+    let files = World::tree_of(&world.top().join("home").join(history));
+    assert!(files.values().any(|(_, bytes)| String::from_utf8_lossy(bytes).contains(mark)), "no compaction");
+    let [recorded, imported] = recorded_and_imported(&world);
+    assert_eq!(words(&recorded["unknown"], &["outcome", "seen"]), ["applied [saved.txt]"]);
+    for changes in [recorded, imported] {
+        assert_eq!(words(&changes["files"], &["net", "path"]), ["added first.txt", "added second.txt"]);
+        assert!(matches!(&words(&changes["unknown"], &["tool"])[..], [tool] if tool.ends_with("_save")));
+    }
+    assert_eq!(words(&json(&world, &["sessions", "--json"])["sessions"], &["mode"]), ["full"]);
+    world
 }
 
 macro_rules! for_each_client {
@@ -189,6 +217,56 @@ macro_rules! for_each_client {
 }
 
 for_each_client!(claude, codex, opencode, gemini);
+
+#[tokio::test]
+async fn claude_with_an_mcp_tool_compaction_resume_and_clear() {
+    let world = resumed_scenario("claude").await;
+    play(&world, "claude", "cleared");
+    let sessions = words(&json(&world, &["sessions", "--json"])["sessions"], &["mode", "parent", "files"]);
+    assert_eq!(sessions, ["full null 0", "full null 2"]);
+}
+
+#[tokio::test]
+async fn codex_with_an_mcp_tool_compaction_and_resume() {
+    resumed_scenario("codex").await;
+}
+
+#[tokio::test]
+async fn opencode_with_an_mcp_tool_compaction_and_resume() {
+    resumed_scenario("opencode").await;
+}
+
+#[tokio::test]
+async fn gemini_with_an_mcp_tool_compaction_and_resume() {
+    resumed_scenario("gemini").await;
+}
+
+/// A stand-in for the program dies on both hooks of one call.
+async fn a_call_that_loses_both_hooks_is_a_gap(agent: &str) {
+    let world = demo(agent).await;
+    let script = format!(
+        "payload=$(cat)\ncase $payload in *PostToolBatch*) ;; *second.txt*) exit 137 ;; esac\n\
+         printf %s \"$payload\" | exec '{WHODID}' \"$@\""
+    );
+    replace_program(&world, &script);
+    play(&world, agent, "lossy");
+    let changes = json(&world, &["--json"]);
+    assert_eq!(
+        (world.text("second.txt"), words(&changes["files"], &["path"])),
+        ("x\n".into(), vec!["first.txt".into()])
+    );
+    assert!(changes["mode"] == "partial" && changes["coverage"]["gaps"] == 1, "{changes:#}");
+}
+
+#[tokio::test]
+async fn claude_names_a_call_that_lost_both_hooks() {
+    a_call_that_loses_both_hooks_is_a_gap("claude").await;
+}
+
+#[tokio::test]
+async fn opencode_names_a_call_that_lost_both_hooks() {
+    a_call_that_loses_both_hooks_is_a_gap("opencode").await;
+}
 
 #[tokio::test]
 async fn codex_without_code_mode() {

@@ -2,7 +2,9 @@
 
 mod transcript;
 
-use super::{BadPayload, Client, descent, from_environment, replacement, required, session_start};
+use super::{
+    BadPayload, Client, changing_tool, descent, from_environment, replacement, required, session_start,
+};
 use crate::call::*;
 use crate::json::Object;
 use crate::setup::Wiring;
@@ -84,6 +86,12 @@ const HARMLESS: &[&str] = &[
     "WebSearch",
 ];
 
+/// How the text for the model begins if a call's input was refused, if the user refused the call,
+/// and if the user interrupted it.
+const INPUT_REFUSED: &str = "<tool_use_error>";
+const USER_REFUSED: &str = "The user doesn't want";
+const INTERRUPTED: &str = "[Request interrupted";
+
 pub(super) fn denial(reason: &str) -> Value {
     json!({ "hookSpecificOutput": {
         "hookEventName": "PreToolUse",
@@ -118,15 +126,12 @@ fn happenings(payload: &Object, cwd: &Path) -> Result<Vec<Happening>, BadPayload
 }
 
 fn tool_use(event: &str, payload: &Object, cwd: &Path) -> Result<Option<Happening>, BadPayload> {
-    let tool = required(payload, "tool_name")?;
-    if HARMLESS.contains(&&*tool) {
-        return Ok(None);
-    }
+    let Some(tool) = changing_tool(payload, "tool_name", HARMLESS)? else { return Ok(None) };
     let (input, response) = (payload.object("tool_input"), payload.object("tool_response"));
     let id = CallId::Given(key(required(payload, "tool_use_id")?, &input));
     let mut ending = Ending {
         outcome: outcome(&response),
-        output: output(&response),
+        output: ["stdout", "stderr"].map(|stream| response.text(stream).unwrap_or_default()).join("\n"),
         found: response.string("originalFile"),
     };
     let call = ToolCall { id, effect: effect(&tool, &input, &response, ending.found.as_deref(), cwd), tool };
@@ -172,29 +177,35 @@ fn edit(input: &Object, response: &Object, found: Option<&str>) -> Option<Replac
 }
 
 fn outcome(response: &Object) -> Outcome {
-    match () {
-        () if response.has("backgroundTaskId") => Outcome::Pending,
-        () if response.is_set("interrupted") => Outcome::Interrupted,
-        () => Outcome::Applied,
+    if response.has("backgroundTaskId") {
+        Outcome::Pending
+    } else if response.is_set("interrupted") {
+        Outcome::Interrupted
+    } else {
+        Outcome::Applied
     }
 }
 
-fn output(response: &Object) -> String {
-    ["stdout", "stderr"].map(|stream| response.text(stream).unwrap_or_default()).join("\n")
-}
-
-/// A batch lists its refused and denied calls too, which get no closing hook.
+/// A batch lists every call of a reply: those that were refused or denied, which get no closing
+/// hook, and those whose hooks were both lost.
 fn batch(payload: &Object) -> Vec<Happening> {
-    let is_over = |call: &&Object| {
-        let response = call.text("tool_response").unwrap_or_default();
+    let (mut over, mut ran) = (Vec::new(), Vec::new());
+    for call in payload.objects("tool_calls") {
+        let is_harmless = call.text("tool_name").is_some_and(|tool| HARMLESS.contains(&&*tool));
+        let Some(id) = call.name("tool_use_id").filter(|_| !is_harmless) else { continue };
+        let said = call.text("tool_response").unwrap_or_default();
         let goes_on =
-            response.lines().next().is_some_and(|line| line.contains("background") && line.contains("ID"));
-        !goes_on && !call.text("tool_name").is_some_and(|tool| HARMLESS.contains(&&*tool))
-    };
-    let calls = payload.objects("tool_calls");
-    let key = |call: &Object| Some(key(call.name("tool_use_id")?, &call.object("tool_input")));
-    let keys: Vec<_> = calls.iter().filter(is_over).filter_map(key).collect();
-    Vec::from_iter((!keys.is_empty()).then_some(Happening::Over(Work::Calls(keys))))
+            said.lines().next().is_some_and(|line| line.contains("background") && line.contains("ID"));
+        if !goes_on {
+            over.push(key(id.clone(), &call.object("tool_input")));
+        }
+        let may_not_have_run = [INPUT_REFUSED, USER_REFUSED, INTERRUPTED, "PreToolUse:"];
+        if !may_not_have_run.iter().any(|start| said.starts_with(start)) {
+            ran.push(id);
+        }
+    }
+    let over = (!over.is_empty()).then_some(Happening::Over(Work::Calls(over)));
+    over.into_iter().chain((!ran.is_empty()).then_some(Happening::Ran(ran))).collect()
 }
 
 /// A background shell's end arrives as a prompt. Any other prompt follows the turn before it,
@@ -203,10 +214,8 @@ fn prompt(text: &str) -> Vec<Happening> {
     if !text.trim_start().starts_with("<task-notification>") {
         return vec![Happening::Over(Work::Foreground)];
     }
-    let keys = |(id, outcome): (&str, _)| {
-        [id.to_owned(), format!("{id}{BACKGROUND}")].map(|key| Happening::Finished(key.into(), outcome))
-    };
-    notifications(text).flat_map(keys).collect()
+    let finished = |(id, outcome)| keys_of(id).map(|key| Happening::Finished(key, outcome));
+    notifications(text).flat_map(finished).collect()
 }
 
 /// The calls whose end a prompt announces.

@@ -7,6 +7,7 @@ use crate::import::transcript::*;
 use crate::json::Object;
 use crate::{Agent, patch};
 use foldhash::HashMap;
+use std::collections::VecDeque;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use whodid::{Outcome, Route, Time, Verb};
@@ -44,7 +45,7 @@ fn recognise(sample: &Sample) -> Option<Transcript> {
         cwd: meta.name("cwd").map(Into::into),
         branch: meta.object("git").name("branch"),
         began: meta.time("timestamp").or_else(|| header.time("timestamp")).unwrap_or_default(),
-        ..Transcript::new(Agent::Codex, id, sample.path, reader)
+        ..Transcript::new(Agent::Codex, id, sample.file, reader)
     })
 }
 
@@ -59,7 +60,7 @@ impl Reader for Calls {
         !has_type(line, if self.has_items { ITEMS } else { REQUESTS }) && has_type(line, KINDS)
     }
 
-    fn read(&mut self, record: &Object, cwd: &Path, calls: &mut Vec<Heard>) -> bool {
+    fn read(&mut self, record: &Object, cwd: &Path, calls: &mut VecDeque<Heard>) -> bool {
         let (payload, time) = (record.object("payload"), record.time("timestamp").unwrap_or_default());
         match &*payload.text("type").unwrap_or_default() {
             "item_completed" if self.has_items => calls.extend(item(&payload, time, cwd)),
@@ -68,9 +69,7 @@ impl Reader for Calls {
             }
             "function_call_output" | "custom_tool_call_output" => {
                 let call = payload.text("call_id").and_then(|id| self.open.remove(&*id));
-                calls.extend(
-                    call.map(|call| answer(call, payload.string("output").unwrap_or_default(), time)),
-                );
+                calls.extend(call.map(|call| answer(call, &payload, time)));
             }
             _ => {}
         }
@@ -105,7 +104,7 @@ fn item(payload: &Object, time: Time, cwd: &Path) -> Option<Heard> {
         _ => Outcome::Interrupted,
     };
     let ended = payload.time("completed_at_ms").or(Some(time));
-    Some(call.end(ended, outcome, || item.string("aggregated_output").unwrap_or_default()))
+    Some(call.end(ended, outcome).printed(&item, "aggregated_output"))
 }
 
 fn file_change(id: String, changes: &Object, cwd: &Path, began: Time) -> Heard {
@@ -125,7 +124,9 @@ fn file_change(id: String, changes: &Object, cwd: &Path, began: Time) -> Heard {
     };
     let (edits, facts): (_, Vec<_>) = changes.entries().map(described).unzip();
     let mut call = Heard::new(id, "apply_patch", Effect::Edits(Route::AGENT_PATCH, edits), began);
-    call.files().iter_mut().zip(facts).for_each(|(file, facts)| (file.existed, file.hunks) = facts);
+    for (file, facts) in call.files().iter_mut().zip(facts) {
+        (file.existed, file.hunks) = facts;
+    }
     call
 }
 
@@ -150,9 +151,11 @@ fn request(payload: &Object, time: Time, cwd: &Path) -> Option<Heard> {
 }
 
 /// The output is plain text, or JSON with the exit code beside it.
-fn answer(mut call: Heard, output: String, time: Time) -> Heard {
+fn answer(mut call: Heard, payload: &Object, time: Time) -> Heard {
+    let output = payload.text("output").unwrap_or_default();
     let wrapped = Object::parse(&output).unwrap_or_default();
-    let text = wrapped.string("output").unwrap_or_else(|| output.clone());
+    let result = if wrapped.has("output") { &wrapped } else { payload };
+    let text = result.text("output").unwrap_or_default();
     let told = text
         .lines()
         .take(4)
@@ -164,7 +167,7 @@ fn answer(mut call: Heard, output: String, time: Time) -> Heard {
         None if text.starts_with("Success.") => Outcome::Applied,
         _ => Outcome::Failed,
     };
-    call.end(Some(time), outcome, || text)
+    call.end(Some(time), outcome).printed(result, "output")
 }
 
 /// A command is a script, or the words of a program that is often a shell with a script.

@@ -2,7 +2,9 @@
 
 mod transcript;
 
-use super::{BadPayload, Client, folder, from_environment, replacement, required, session_start};
+use super::{
+    BadPayload, Client, changing_tool, folder, from_environment, replacement, required, session_start,
+};
 use crate::call::*;
 use crate::json::Object;
 use crate::setup::Wiring;
@@ -34,6 +36,8 @@ pub(super) const CLIENT: Client = Client {
     },
     caveat: Some("its hooks don't mark subagents, so their changes count as the main session's"),
 };
+
+const SHELL: &str = "run_shell_command";
 
 /// These change no file themselves. A subagent's own calls have hooks of their own.
 const HARMLESS: &[&str] = &[
@@ -74,10 +78,7 @@ fn happenings(payload: &Object, cwd: &Path) -> Result<Vec<Happening>, BadPayload
 }
 
 fn tool_use(event: &str, payload: &Object, cwd: &Path) -> Result<Option<Happening>, BadPayload> {
-    let tool = required(payload, "tool_name")?;
-    if HARMLESS.contains(&&*tool) {
-        return Ok(None);
-    }
+    let Some(tool) = changing_tool(payload, "tool_name", HARMLESS)? else { return Ok(None) };
     let (input, response) = (payload.object("tool_input"), payload.object("tool_response"));
     let display = response.object("returnDisplay");
     let call =
@@ -119,23 +120,19 @@ fn effect(tool: &str, input: &Object, display: &Object, cwd: &Path) -> Effect {
             let texts = whole.or_else(|| input.string("old_string").zip(input.string("new_string")));
             Effect::edit(path, texts.map(|(old, new)| vec![replacement(old, new, is_everywhere)]))
         }
-        ("run_shell_command", _) => {
-            Effect::shell(input.string("command"), folder(cwd, input.name("dir_path")))
-        }
+        (SHELL, _) => Effect::shell(input.string("command"), folder(cwd, input.name("dir_path"))),
         _ => Effect::unknown(tool, cwd.into()),
     }
 }
 
 /// A shell's fate is told only in the text that the model gets.
 fn outcome(tool: &str, output: &str) -> Outcome {
-    let says = |start| {
-        tool == "run_shell_command" && output.lines().rev().take(4).any(|line| line.starts_with(start))
-    };
-    match () {
-        () if says("Command moved to background") || says("Command is running in background") => {
-            Outcome::Pending
-        }
-        () if says("Exit Code: ") && !says("Exit Code: 0") => Outcome::Failed,
-        () => Outcome::Applied,
+    let says = |start| tool == SHELL && output.lines().rev().take(4).any(|line| line.starts_with(start));
+    if says("Command moved to background") || says("Command is running in background") {
+        Outcome::Pending
+    } else if says("Exit Code: ") && !says("Exit Code: 0") {
+        Outcome::Failed
+    } else {
+        Outcome::Applied
     }
 }

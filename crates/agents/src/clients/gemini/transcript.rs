@@ -4,7 +4,8 @@ use super::{CLIENT, HARMLESS, effect, outcome};
 use crate::import::transcript::*;
 use crate::json::Object;
 use crate::{Agent, patch};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use whodid::{Outcome, Time};
 
@@ -22,7 +23,8 @@ fn recognise(sample: &Sample) -> Option<Transcript> {
     let header = sample.records.iter().find(|record| record.has("sessionId") && record.has("projectHash"))?;
     let began = header.time("startTime").unwrap_or_default();
     // A subagent's file is in a folder that is named for its parent.
-    let parent = sample.path.parent().and_then(Path::file_name).filter(|_| header.is("kind", "subagent"));
+    let parent =
+        sample.file.path.parent().and_then(Path::file_name).filter(|_| header.is("kind", "subagent"));
     let transcript = Transcript {
         parent: parent.map(|name| name.to_string_lossy().into()),
         cwd: project(sample, header),
@@ -30,13 +32,13 @@ fn recognise(sample: &Sample) -> Option<Transcript> {
         ..Transcript::new(
             Agent::Gemini,
             header.name("sessionId")?,
-            sample.path,
-            Calls { began, open: HashMap::default() },
+            sample.file,
+            Calls { began, ..Calls::default() },
         )
     };
     // Earlier releases kept a chat as one object.
     Some(if header.has("messages") {
-        transcript.of_document(|chat| chat.items("messages"))
+        transcript.of_document(|chat| chat.items("messages").collect())
     } else {
         transcript
     })
@@ -45,6 +47,7 @@ fn recognise(sample: &Sample) -> Option<Transcript> {
 /// The header has only a hash of the folder. A file above the chats has its name.
 fn project(sample: &Sample, header: &Object) -> Option<PathBuf> {
     let named = sample
+        .file
         .path
         .ancestors()
         .take(4)
@@ -56,11 +59,13 @@ fn project(sample: &Sample, header: &Object) -> Option<PathBuf> {
         .or_else(|| is_here().then(|| sample.here.into()))
 }
 
+#[derive(Default)]
 struct Calls {
     /// Messages from before this are copies from another chat.
     began: Time,
-    /// The calls of the latest message. `None` is one that has been told.
-    open: HashMap<String, Option<Heard>>,
+    open: HashMap<String, Heard>,
+    /// The calls of the latest message that have ended. It may be written again.
+    told: HashSet<String>,
 }
 
 impl Reader for Calls {
@@ -68,22 +73,22 @@ impl Reader for Calls {
         memchr::memmem::find(line, b"\"toolCalls\"").is_none() && has_type(line, KINDS)
     }
 
-    fn read(&mut self, record: &Object, cwd: &Path, calls: &mut Vec<Heard>) -> bool {
+    fn read(&mut self, record: &Object, cwd: &Path, calls: &mut VecDeque<Heard>) -> bool {
         let began = record.time("timestamp").unwrap_or(self.began);
         let listed = if began < self.began { Vec::new() } else { record.objects("toolCalls") };
         let listed: Vec<_> = listed.iter().filter_map(|call| read(call, began, cwd)).collect();
-        self.open.retain(|key, call| {
-            call.is_some() || listed.is_empty() || listed.iter().any(|call| call.key == *key)
-        });
+        if !listed.is_empty() {
+            self.told = listed.iter().filter_map(|call| self.told.take(&call.key)).collect();
+        }
         for call in listed {
-            let slot = self.open.entry(call.key.clone());
-            if matches!(&slot, std::collections::hash_map::Entry::Occupied(told) if told.get().is_none()) {
+            if self.told.contains(&call.key) {
                 continue;
             } else if call.outcome == Outcome::Pending {
-                slot.insert_entry(Some(call));
+                self.open.insert(call.key.clone(), call);
             } else {
-                slot.insert_entry(None);
-                calls.push(call);
+                self.open.remove(&call.key);
+                self.told.insert(call.key.clone());
+                calls.push_back(call);
             }
         }
         record.has("sessionId")
@@ -92,33 +97,33 @@ impl Reader for Calls {
     }
 
     fn unfinished(&mut self) -> Vec<Heard> {
-        self.open.drain().filter_map(|(_, call)| call).collect()
+        self.open.drain().map(|(_, call)| call).collect()
     }
 }
 
 fn read(call: &Object, began: Time, cwd: &Path) -> Option<Heard> {
     let (id, tool) = (call.name("id")?, call.text("name").filter(|tool| !HARMLESS.contains(&&**tool))?);
     let display = call.object("resultDisplay");
-    let mut heard = Heard::new(id, &tool, effect(&tool, &call.object("args"), &display, cwd), began);
+    // A replacement's account is the whole file twice, and its diff says all that is kept.
+    let account = if tool == "write_file" { &display } else { &Object::default() };
+    let mut heard = Heard::new(id, &tool, effect(&tool, &call.object("args"), account, cwd), began);
     let existed = display
         .get::<bool>("isNewFile")
         .map(|is_new| !is_new)
-        .or_else(|| display.text("originalContent").map(|text| !text.is_empty()));
+        .or_else(|| display.has("originalContent").then(|| display.raw("originalContent") != Some(r#""""#)));
     heard.refine(existed, display.text("fileDiff").and_then(|diff| patch::unified_hunks(&diff)));
     if let ([file], Some(path)) = (heard.files(), display.name("filePath")) {
         file.path = cwd.join(path);
     }
     let results = call.objects("result");
-    let output = results
-        .iter()
-        .find_map(|result| result.object("functionResponse").object("response").string("output"))
-        .unwrap_or_default();
+    let mut responses = results.iter().map(|result| result.object("functionResponse").object("response"));
+    let response = responses.find(|response| response.has("output")).unwrap_or_default();
     let outcome = match call.text("status").as_deref() {
-        Some("success") => outcome(&tool, &output),
+        Some("success") => outcome(&tool, &response.text("output").unwrap_or_default()),
         Some("error") => Outcome::Failed,
         Some("cancelled") if !heard.files().is_empty() => Outcome::Aborted,
         Some("cancelled") => Outcome::Interrupted,
         _ => Outcome::Pending,
     };
-    Some(heard.end(call.time("timestamp"), outcome, || output))
+    Some(heard.end(call.time("timestamp"), outcome).printed(&response, "output"))
 }

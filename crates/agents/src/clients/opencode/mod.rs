@@ -1,20 +1,21 @@
 //! OpenCode, through the plugin in `plugin.js`, which also defines the payloads.
 
+mod database;
 mod transcript;
 
-use super::{BadPayload, Client, folder, from_environment, replacement, required};
+use super::{BadPayload, Client, changing_tool, folder, from_environment, replacement, required};
 use crate::call::*;
 use crate::json::Object;
 use crate::patch;
 use crate::setup::Wiring;
 use serde_json::json;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use whodid::Outcome;
 
 pub(super) const CLIENT: Client = Client {
     title: "OpenCode",
     folder: |home| from_environment("XDG_CONFIG_HOME", home.join(".config")).join("opencode"),
-    state: |home| vec![from_environment("XDG_DATA_HOME", home.join(".local/share")).join("opencode")],
+    state: |home| vec![data_folder(home)],
     call_variable: None,
     wiring: Wiring::Plugin { file: "plugins/whodid.js", source: include_str!("plugin.js") },
     history: transcript::HISTORY,
@@ -50,26 +51,35 @@ const HARMLESS: &[&str] = &[
     "websearch",
 ];
 
+fn data_folder(home: &Path) -> PathBuf {
+    from_environment("XDG_DATA_HOME", home.join(".local/share")).join("opencode")
+}
+
 fn happenings(payload: &Object, cwd: &Path) -> Result<Vec<Happening>, BadPayload> {
     let event = required(payload, "event")?;
-    Ok(match &*event {
+    let mut happenings = match &*event {
         "created" => vec![Happening::Began],
         "before" | "after" | "error" => Vec::from_iter(tool_use(&event, payload, cwd)?),
         "idle" => vec![Happening::Over(Work::All)],
         _ => Vec::new(),
-    })
+    };
+    let can_change = |call: &Object| call.text("tool").is_some_and(|tool| !HARMLESS.contains(&&*tool));
+    let unheard = payload.objects("unheard").into_iter().filter(can_change);
+    let ran: Vec<_> = unheard.filter_map(|call| call.name("call")).collect();
+    happenings.extend((!ran.is_empty()).then_some(Happening::Ran(ran)));
+    Ok(happenings)
 }
 
 fn tool_use(event: &str, payload: &Object, cwd: &Path) -> Result<Option<Happening>, BadPayload> {
-    let tool = required(payload, "tool")?;
-    if HARMLESS.contains(&&*tool) {
-        return Ok(None);
-    }
+    let Some(tool) = changing_tool(payload, "tool", HARMLESS)? else { return Ok(None) };
     let id = CallId::Given(required(payload, "call")?.into());
     let call = ToolCall { id, effect: effect(&tool, &payload.object("args"), cwd), tool };
     Ok(Some(match event {
         "before" => Happening::Before(call),
-        "after" => Happening::After(call, ending(payload)),
+        "after" => {
+            let output = payload.string("output").unwrap_or_default();
+            Happening::After(call, Ending { output, ..outcome(&payload.object("metadata")).into() })
+        }
         _ => Happening::After(call, Outcome::Failed.into()),
     }))
 }
@@ -88,11 +98,11 @@ fn effect(tool: &str, args: &Object, cwd: &Path) -> Effect {
     }
 }
 
-fn ending(result: &Object) -> Ending {
-    let outcome = match result.object("metadata").raw("exit") {
+/// How a tool that returned has ended. Only a shell's metadata has an exit code.
+fn outcome(metadata: &Object) -> Outcome {
+    match metadata.raw("exit") {
         None | Some("0") => Outcome::Applied,
         Some("null") => Outcome::Interrupted,
         Some(_) => Outcome::Failed,
-    };
-    Ending { outcome, output: result.string("output").unwrap_or_default(), found: None }
+    }
 }

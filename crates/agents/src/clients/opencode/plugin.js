@@ -9,16 +9,18 @@ const TIMEOUT_MS = 60_000;
 /**
  * Runs the hook. Nothing but a denial may reach OpenCode, which stops a call on any throw.
  * @param {Record<string, unknown>} payload
- * @returns {Promise<string | undefined>} the reason for a denial
+ * @returns {Promise<{ deny?: string } | undefined>} its answer, or nothing if it did not run to its end
  */
 async function runHook(payload) {
   try {
-    /** @type {string} */
+    /** @type {string | undefined} */
     const answer = await new Promise((resolve) => {
-      const hook = execFile(PROGRAM, ARGUMENTS, { timeout: TIMEOUT_MS }, (_error, stdout) => resolve(stdout));
+      const hook = execFile(PROGRAM, ARGUMENTS, { timeout: TIMEOUT_MS }, (error, stdout) =>
+        resolve(error ? undefined : stdout),
+      );
       hook.stdin?.on("error", () => undefined).end(JSON.stringify(payload));
     });
-    return answer ? JSON.parse(answer).deny : undefined;
+    return answer === undefined ? undefined : JSON.parse(answer || "{}");
   } catch {
     return undefined;
   }
@@ -30,6 +32,8 @@ export const Whodid = async ({ client, directory }) => {
   const parents = new Map();
   /** @type {Map<string, { tool: string, call: string, args: unknown }>} calls that have not returned */
   const open = new Map();
+  /** @type {Map<string, object[]>} each session's calls whose opening hook did not run */
+  const unheard = new Map();
   /** @type {Promise<unknown>} */
   let queue = Promise.resolve();
 
@@ -47,15 +51,27 @@ export const Whodid = async ({ client, directory }) => {
   }
 
   /**
+   * Calls that went unheard are named in each payload, until one gets through.
+   * @param {string} id
+   * @param {Record<string, unknown>} fields
+   * @returns {Promise<string | undefined>} the reason for a denial
+   */
+  async function deliver(id, fields) {
+    const [session_id, ...subagents] = await lineage(id);
+    const missed = unheard.get(id) ?? [];
+    const answer = await runHook({ session_id, subagents, cwd: directory, unheard: missed, ...fields });
+    if (answer) unheard.delete(id);
+    else if (fields.event === "before") unheard.set(id, [...missed, { tool: fields.tool, call: fields.call }]);
+    return answer?.deny;
+  }
+
+  /**
    * OpenCode does not wait for its events, so one queue keeps them in order with the calls.
    * @param {string} id
    * @param {Record<string, unknown>} fields
    */
   function tell(id, fields) {
-    const told = queue
-      .then(() => lineage(id))
-      .then(([session_id, ...subagents]) => runHook({ session_id, subagents, cwd: directory, ...fields }))
-      .catch(() => undefined);
+    const told = queue.then(() => deliver(id, fields)).catch(() => undefined);
     queue = told;
     return told;
   }

@@ -1,0 +1,62 @@
+//! Runs jobs on several threads, and takes what they give as if one thread had run them in turn.
+
+use std::sync::{Mutex, mpsc::sync_channel};
+use std::thread;
+
+/// More threads than this outrun the ledger's one writer, and each may hold a very long line.
+const MAX_THREADS: usize = 4;
+/// Memory is bounded by so many jobs that wait for their turn, each with so many items.
+const JOBS_AHEAD: usize = 32;
+const ITEMS_AHEAD: usize = 8;
+
+/// `work` gives a job's items to its second argument, which returns false once `take` has.
+pub(super) fn run<Job: Send, Item: Send>(
+    jobs: Vec<Job>,
+    work: impl Fn(Job, &dyn Fn(Item) -> bool) + Sync,
+    take: impl FnMut(Item) -> bool,
+) {
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(jobs.len());
+    let (jobs, work) = (&Mutex::new(jobs.into_iter()), &work);
+    let (queue, turns) = sync_channel(JOBS_AHEAD);
+    thread::scope(move |scope| {
+        for queue in std::iter::repeat_n(queue, threads) {
+            // A job joins the queue under the lock, so the queue has the jobs' own order.
+            let next = move || {
+                let mut jobs = jobs.lock().ok()?;
+                let (job, (items, turn)) = (jobs.next()?, sync_channel(ITEMS_AHEAD));
+                queue.send(turn).ok().map(|()| (job, items))
+            };
+            scope.spawn(move || {
+                while let Some((job, items)) = next() {
+                    work(job, &|item| items.send(item).is_ok());
+                }
+            });
+        }
+        turns.into_iter().flatten().all(take);
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    fn first(wanted: usize, jobs: usize) -> Vec<(usize, usize)> {
+        let mut taken = Vec::new();
+        super::run(
+            Vec::from_iter(0..jobs),
+            |job, give| _ = (0..job % 30).all(|item| give((job, item))),
+            |item| {
+                taken.push(item);
+                taken.len() < wanted
+            },
+        );
+        taken
+    }
+
+    #[test]
+    fn items_come_in_the_jobs_order_and_the_taker_can_stop_anywhere() {
+        let all = Vec::from_iter((0..300).flat_map(|job| (0..job % 30).map(move |item| (job, item))));
+        for wanted in [1, 9, 500, all.len()] {
+            assert_eq!(first(wanted, 300), all[..wanted]);
+        }
+        assert_eq!(first(1, 0), []);
+    }
+}
