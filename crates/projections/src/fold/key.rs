@@ -154,7 +154,7 @@ impl<K> Span<K> {
         Self { end: self.end.into_iter().chain([key.encoded()]).min(), ..self }
     }
 
-    pub(super) fn contains(&self, key: &[u8]) -> bool {
-        *key >= *self.start && self.end.as_deref().is_none_or(|end| key < end)
+    pub(super) fn is_empty(&self) -> bool {
+        self.end.as_ref().is_some_and(|end| *end <= self.start)
     }
 }

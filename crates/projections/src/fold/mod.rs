@@ -5,6 +5,7 @@
 //! unflushed, it is the log's tail.
 
 mod ancestry;
+mod changes;
 mod key;
 mod table;
 

@@ -1,10 +1,9 @@
 //! A typed, write-back overlay on stored rows.
 
+use super::changes::Changes;
 use super::key::{Like, Span, TableKey};
 use super::{Result, ViewError};
-use foldhash::HashMap;
 use serde::{Serialize, de::DeserializeOwned};
-use std::collections::hash_map::Entry;
 use std::{cmp::Ordering, marker::PhantomData, sync::Arc};
 use whodid_events::frame;
 
@@ -45,23 +44,16 @@ type PutRow<'a> = dyn FnMut(&[u8], Option<&[u8]>) -> Result<()> + 'a;
 
 /// An ordered map from `K` to `V`, as part of a projector's state.
 pub struct Table<K, V> {
-    changes: HashMap<Box<[u8]>, Slot<V>>,
+    changes: Changes<V>,
     stored: Option<Arc<dyn Rows>>,
     /// Holds a key while it is looked up, to spare an allocation for each event.
     scratch: Vec<u8>,
     key: PhantomData<fn(K)>,
 }
 
-#[derive(Clone)]
-struct Slot<V> {
-    value: Option<V>,
-    /// No stored row has this key, so a removal need not be remembered.
-    is_new: bool,
-}
-
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self { changes: HashMap::default(), stored: None, scratch: Vec::new(), key: PhantomData }
+        Self { changes: Changes::default(), stored: None, scratch: Vec::new(), key: PhantomData }
     }
 }
 
@@ -75,8 +67,8 @@ impl<K: TableKey, V: Clone + Serialize + DeserializeOwned> Table<K, V> {
     /// The value at `key`.
     pub fn get(&self, key: impl Like<K>) -> Result<Option<V>> {
         let key = key.encoded();
-        match self.changes.get(&*key) {
-            Some(slot) => Ok(slot.value.clone()),
+        match self.changes.get(&key) {
+            Some(row) => Ok(row.value.clone()),
             None => load(&self.stored, &key),
         }
     }
@@ -93,26 +85,29 @@ impl<K: TableKey, V: Clone + Serialize + DeserializeOwned> Table<K, V> {
 
     fn put(&mut self, key: impl Like<K>, value: V, is_new: bool) {
         self.aim(key);
-        self.changes.entry(self.scratch[..].into()).or_insert(Slot { value: None, is_new }).value =
-            Some(value);
+        match self.changes.get_mut(&self.scratch) {
+            Some(row) => row.value = Some(value),
+            None => self.changes.add(&self.scratch, Some(value), is_new),
+        }
     }
 
     /// Removes the value at `key`.
     pub fn remove(&mut self, key: impl Like<K>) {
         self.aim(key);
-        match self.changes.entry(self.scratch[..].into()) {
-            Entry::Occupied(slot) if slot.get().is_new => drop(slot.remove()),
-            slot => drop(slot.insert_entry(Slot { value: None, is_new: false })),
+        match self.changes.get_mut(&self.scratch) {
+            Some(row) if row.is_new => self.changes.discard(&self.scratch),
+            Some(row) => row.value = None,
+            None => self.changes.add(&self.scratch, None, false),
         }
     }
 
     /// Lets `change` create, alter or remove the value at `key`, in place.
     pub fn update<T>(&mut self, key: impl Like<K>, change: impl FnOnce(&mut Option<V>) -> T) -> Result<T> {
         self.aim(key);
-        if let Some(slot) = self.changes.get_mut(&*self.scratch) {
-            let result = change(&mut slot.value);
-            if slot.is_new && slot.value.is_none() {
-                self.changes.remove(&*self.scratch);
+        if let Some(row) = self.changes.get_mut(&self.scratch) {
+            let result = change(&mut row.value);
+            if row.is_new && row.value.is_none() {
+                self.changes.discard(&self.scratch);
             }
             return Ok(result);
         }
@@ -120,7 +115,7 @@ impl<K: TableKey, V: Clone + Serialize + DeserializeOwned> Table<K, V> {
         let is_new = value.is_none();
         let result = change(&mut value);
         if !is_new || value.is_some() {
-            self.changes.insert(self.scratch[..].into(), Slot { value, is_new });
+            self.changes.add(&self.scratch, value, is_new);
         }
         Ok(result)
     }
@@ -145,17 +140,17 @@ impl<K: TableKey, V: Clone + Serialize + DeserializeOwned> Table<K, V> {
         order: Order,
     ) -> Result<impl Iterator<Item = Result<(K, V)>> + use<'_, K, V>> {
         let compare = move |a: &[u8], b: &[u8]| if order == Order::Ascending { a.cmp(b) } else { b.cmp(a) };
-        let mut changes: Vec<_> = self.changes.iter().filter(|(key, _)| span.contains(key)).collect();
-        changes.sort_unstable_by(|a, b| compare(a.0, b.0));
-        let mut changes = changes.into_iter().peekable();
-        let rows = self.stored.as_ref().filter(|_| span.contains(&span.start));
+        let mut keys = self.changes.keys_in(&span.start, span.end.as_deref());
+        let next = move || if order == Order::Ascending { keys.next() } else { keys.next_back() };
+        let mut changes = std::iter::from_fn(next).peekable();
+        let rows = self.stored.as_ref().filter(|_| !span.is_empty());
         let stored = rows.map(|rows| rows.scan(&span.start, span.end.as_deref(), order)).transpose()?;
         let mut stored = stored.into_iter().flatten().peekable();
 
         Ok(std::iter::from_fn(move || {
             loop {
                 let first = match (changes.peek(), stored.peek()) {
-                    (Some((changed, _)), Some(Ok((key, _)))) => compare(changed, key),
+                    (Some(changed), Some(Ok((key, _)))) => compare(changed, key),
                     (Some(_), None) => Ordering::Less,
                     _ => Ordering::Greater,
                 };
@@ -164,7 +159,8 @@ impl<K: TableKey, V: Clone + Serialize + DeserializeOwned> Table<K, V> {
                     return Some(stored.next()?.and_then(decode));
                 }
                 stored.next_if(|_| first == Ordering::Equal);
-                if let (key, Slot { value: Some(value), .. }) = changes.next()? {
+                let key = changes.next()?;
+                if let Some(value) = &self.changes.get(key)?.value {
                     return Some(decode_key(key).map(|key| (key, value.clone())));
                 }
             }
@@ -196,17 +192,14 @@ impl<K, V: Serialize> Overlay for Table<K, V> {
     }
 
     fn weight(&self) -> usize {
-        // A value is taken to own as much again as its own size, and a key to be a short path.
-        self.changes.len() * (2 * size_of::<Slot<V>>() + 96)
+        self.changes.weight()
     }
 
     fn each_change(&self, put: &mut PutRow<'_>) -> Result<()> {
-        let mut changes: Vec<_> = self.changes.iter().map(|(key, slot)| (&**key, slot)).collect();
-        changes.sort_unstable_by_key(|(key, _)| *key);
         let mut bytes = Vec::new();
-        changes.into_iter().try_for_each(|(key, slot)| {
+        self.changes.sorted().try_for_each(|(key, row)| {
             bytes.clear();
-            let value = slot.value.as_ref().map(|value| frame::append(value, &mut bytes));
+            let value = row.value.as_ref().map(|value| frame::append(value, &mut bytes));
             put(key, value.map(|()| &*bytes))
         })
     }

@@ -100,7 +100,8 @@ impl Projector for Calls {
             }
             Event::CallClosed(closed) => {
                 self.calls.alter(closed.call, |call| {
-                    (call.outcome, call.ended) = (closed.outcome, Some((position, time)))
+                    call.outcome = closed.outcome;
+                    call.ended = Some((position, time));
                 })?;
             }
             Event::Audited(audit) => {

@@ -106,15 +106,15 @@ impl EvidenceIndex {
             }
         }
         self.roots.update(record.root, |holding| {
-            if let Some(holding) = if any { Some(holding.get_or_insert_default()) } else { holding.as_mut() }
-            {
-                let was = holding.last_operation;
-                *holding =
-                    Holding { bytes: holding.bytes + bytes, last_operation: was.max(record.time), since };
-                if was == Time(0) || hour(was) != hour(holding.last_operation) {
-                    self.by_age.remove((hour(was), record.root));
-                    self.by_age.insert((hour(holding.last_operation), record.root), ());
-                }
+            if any {
+                holding.get_or_insert_default();
+            }
+            let Some(holding) = holding else { return };
+            let was = holding.last_operation;
+            *holding = Holding { bytes: holding.bytes + bytes, last_operation: was.max(record.time), since };
+            if was == Time(0) || hour(was) != hour(holding.last_operation) {
+                self.by_age.remove((hour(was), record.root));
+                self.by_age.insert((hour(holding.last_operation), record.root), ());
             }
         })?;
         if bytes > 0 {

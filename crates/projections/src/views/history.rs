@@ -45,20 +45,20 @@ impl History {
         Ok(self.entries.scan(span, order)?.map(|row| Ok(row?.1)))
     }
 
-    fn add(
-        &mut self,
-        record: &Record,
-        index: u32,
-        origin: Origin,
-        resource: &Resource,
-        end: (Outcome, Confidence, bool),
-    ) {
+    fn add(&mut self, record: &Record, index: u32, origin: Origin, resource: &Resource, end: End) {
         let Record { position, root, session, time, .. } = *record;
-        let (id, verb, (outcome, confidence, is_change)) =
-            (ReceiptId { position, index }, resource.verb, end);
+        let End { outcome, confidence, is_change } = end;
+        let (id, verb) = (ReceiptId { position, index }, resource.verb);
         let entry = HistoryEntry { id, root, session, origin, verb, outcome, confidence, time, is_change };
         self.entries.insert_new((resource.target.canonical(), position), entry);
     }
+}
+
+/// How far a receipt has got.
+struct End {
+    outcome: Outcome,
+    confidence: Confidence,
+    is_change: bool,
 }
 
 impl Projector for History {
@@ -72,8 +72,9 @@ impl Projector for History {
     fn fold(&mut self, record: &Record) -> Result<()> {
         match &record.event {
             Event::Intended(intent) => {
+                let confidence = intent.manner.pending_confidence();
                 for (resource, index) in intent.resources.iter().zip(0..) {
-                    let end = (Outcome::Pending, intent.manner.pending_confidence(), false);
+                    let end = End { outcome: Outcome::Pending, confidence, is_change: false };
                     self.add(record, index, intent.origin, resource, end);
                 }
             }
@@ -82,7 +83,8 @@ impl Projector for History {
                     if let Basis::Intent(intent) = settled.basis {
                         self.entries.remove((receipt.resource.target.canonical(), intent));
                     }
-                    let end = (receipt.outcome, receipt.confidence, receipt.is_change());
+                    let Receipt { outcome, confidence, .. } = *receipt;
+                    let end = End { outcome, confidence, is_change: receipt.is_change() };
                     self.add(record, index, settled.origin, &receipt.resource, end);
                 }
             }

@@ -227,10 +227,12 @@ impl SessionRow {
 
 impl RootRow {
     fn take_in(&mut self, record: &Record) {
-        (self.active, self.latest) = (self.active.max(record.time), record.position);
+        self.active = self.active.max(record.time);
+        self.latest = record.position;
         if let Event::Epoch(Epoch { recording }) = record.event {
             self.mode = if recording { Mode::Partial } else { Mode::Legacy };
-            (self.recording, self.epoch) = (recording, Some((record.position, record.time)));
+            self.recording = recording;
+            self.epoch = Some((record.position, record.time));
         }
     }
 

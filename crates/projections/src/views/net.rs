@@ -160,7 +160,9 @@ impl NetRow {
                 lines
             },
         );
-        (change.last, change.latest, change.verb) = (after.clone(), id, *verb);
+        change.last = after.clone();
+        change.latest = id;
+        change.verb = *verb;
         change.count += 1;
         match role {
             Role::Source if after.is_absent() && !change.first.is_absent() && change.from.is_none() => {

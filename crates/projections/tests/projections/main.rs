@@ -1,3 +1,4 @@
 //! The pure parts, apart from any store.
 
+mod table;
 mod text;
