@@ -58,11 +58,17 @@ impl<'a> Frame<'a> {
 
 /// Appends the frame of an event to `frames`, and returns its [`Record::size`].
 pub fn encode(session: SessionNo, time: Time, event: &Event, frames: &mut Vec<u8>) -> u32 {
-    let mut bytes = Vec::with_capacity(256);
-    append(&(session, time), &mut bytes);
-    let (kind, version) = event.encode(&mut bytes);
-    append(&Frame { kind, version, bytes: &bytes }, frames);
-    bytes.len() as u32
+    // The event is encoded in place, after room for the lead that most events have.
+    const LEAD: usize = 4;
+    let start = frames.len();
+    frames.extend_from_slice(&[0; LEAD]);
+    append(&(session, time), frames);
+    let (kind, version) = event.encode(frames);
+    let size = frames.len() - start - LEAD;
+    let mut room = [0; 16];
+    let lead = postcard::to_slice(&(kind, version, size), &mut room).expect("a lead has at most 12 bytes");
+    frames.splice(start..start + LEAD, lead.iter().copied());
+    size as u32
 }
 
 /// Appends the postcard form of `value` to `bytes`.
