@@ -38,11 +38,13 @@ fn both() -> (Store, Sqlite, TempDir) {
 
 pub fn append() {
     let ours = |_| {
-        let (folder, records) = (tempdir().unwrap(), (records(), settle()).0);
+        let (folder, records) = (tempdir().unwrap(), records());
+        settle();
         timed(|| history::append(&history::log_only(folder.path()), records))
     };
     let theirs = |_| {
-        let (folder, records) = (tempdir().unwrap(), (records(), settle()).0);
+        let (folder, records) = (tempdir().unwrap(), records());
+        settle();
         timed(|| load(&Sqlite::open(folder.path()), records))
     };
     table::row(
@@ -72,7 +74,10 @@ pub fn replay() {
 pub fn rebuild() {
     let (store, sqlite, _folder) = both();
     let ours = |_| timed(|| store.rebuild(&ViewSpec::built_in(), &drop).unwrap());
-    let in_sqlite = |fill: &dyn Fn()| (sqlite.reset_views(), timed(|| sqlite.transaction(fill))).1;
+    let in_sqlite = |fill: &dyn Fn()| {
+        sqlite.reset_views();
+        timed(|| sqlite.transaction(fill))
+    };
     let [ours, upserts] =
         interleaved(3, ours, |_| in_sqlite(&|| sqlite.replay(|record| sqlite.upsert(record))));
     table::row("rebuild of all views, 1M events", "SQLite upserts", [ours, upserts], Target::Faster(2.0));
@@ -106,7 +111,7 @@ pub fn disk() {
     let folder = tempdir().unwrap();
     let store = history::log_only(folder.path());
     history::append(&store, records());
-    store.repack(&[], &drop, |_| Ok::<_, whodid_store::Error>(())).unwrap();
+    store.repack(&[], &drop, |_| Ok::<_, Error>(()), || Ok(())).unwrap();
     let bytes = store.read(|snapshot| snapshot.log_size()).unwrap();
     table::amount("log per receipt after `gc`", bytes as f64 / (EVENTS / 2) as f64, 200.0, "bytes");
 }

@@ -232,10 +232,8 @@ impl Builder {
     #[tracing::instrument(level = "debug", skip_all)]
     pub async fn salvage(self, folder: impl AsRef<Path>) -> Result<Salvaged> {
         let (into, now) = (folder.as_ref().to_owned(), self.clock.now());
-        blocking(move || {
-            Ok(whodid_store::salvage((&self.folder, &into), &self.options, now, &*self.progress)?)
-        })
-        .await
+        blocking(move || Ok(whodid_store::salvage(&self.folder, &into, &self.options, now, &*self.progress)?))
+            .await
     }
 
     fn open_core(self) -> Result<Core> {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use whodid_events::*;
 use whodid_projections::views::{EvidenceIndex, Gate, Lineage, SessionRow};
-use whodid_store::{Chore, Snapshot};
+use whodid_store::{Chore, Snapshot, Transaction};
 use whodid_workspace::Purge;
 
 /// How often a ledger that is in use looks for evidence to expire.
@@ -88,7 +88,7 @@ impl Core {
         self.settle_overdue(None)?;
         self.expire_evidence()?;
         self.purge_baselines(Purge::Stale)?;
-        self.store().finish_repack()?;
+        self.store().finish_repack(|| self.purge_baselines(Purge::History))?;
         // Erasing copies the whole log, which is no work for a hook.
         if self.upkeep != Upkeep::Minimal && !self.read(|snapshot| self.outlived_roots(snapshot))?.is_empty()
         {
@@ -146,7 +146,7 @@ impl Core {
 
     /// `confirm` has the last word, while no other writer runs.
     fn erase(&self, roots: &[RootNo], confirm: impl FnOnce(&Snapshot) -> Result<()>) -> Result<Collected> {
-        let repacked = self.store().repack(roots, &*self.progress, |transaction| {
+        let leave_tombstones = |transaction: &mut Transaction| {
             confirm(transaction)?;
             for root in roots {
                 let Some(row) = transaction.view::<Lineage>()?.session(root.session())? else { continue };
@@ -163,8 +163,10 @@ impl Core {
                 }
             }
             Ok::<_, Error>(())
-        })?;
-        self.purge_baselines(if roots.is_empty() { Purge::Stale } else { Purge::History })?;
+        };
+        let purge = || self.purge_baselines(Purge::History);
+        let repacked = self.store().repack(roots, &*self.progress, leave_tombstones, purge)?;
+        self.purge_baselines(Purge::Stale)?;
         let evidence_removed = self.store().sweep()?;
         Ok(Collected { bytes_before: repacked.before, bytes_after: repacked.after, evidence_removed })
     }

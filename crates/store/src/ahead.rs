@@ -26,7 +26,8 @@ impl Log {
         mut visit: impl FnMut(&Record) -> Flow<E>,
     ) -> Flow<E> {
         std::thread::scope(|scope| {
-            let ((ask, asked), (answer, answers)) = (mpsc::channel::<(Vec<u8>, _)>(), mpsc::channel());
+            let (ask, asked) = mpsc::channel::<(Vec<u8>, _)>();
+            let (answer, answers) = mpsc::channel();
             scope.spawn(move || {
                 asked.iter().try_for_each(|(links, used)| answer.send(decode(&links, wanted, used)).ok())
             });
@@ -34,7 +35,7 @@ impl Log {
                 Waiting::Encoded(links) => each_in(&links, wanted, |record| visit(&record)),
                 Waiting::WithHelper => {
                     let records = answers.recv().unwrap_or(Err(Error::Panicked))?;
-                    let flow = records.iter().map(&mut visit).find(|flow| !matches!(flow, Ok(Continue(()))));
+                    let flow = records.iter().map(&mut visit).find(is_last);
                     used.push(records);
                     flow.unwrap_or(Ok(Continue(())))
                 }
@@ -49,15 +50,18 @@ impl Log {
                     Waiting::WithHelper
                 });
                 let due = if waiting.len() > AHEAD { waiting.pop_front() } else { None };
-                ended =
-                    due.map(|row| finish(row, &mut used)).filter(|flow| !matches!(flow, Ok(Continue(()))));
+                ended = due.map(|row| finish(row, &mut used)).filter(is_last);
                 Ok::<_, Error>(if ended.is_some() { Break(()) } else { Continue(()) })
             });
             // The rows before a damaged one are visited before the damage is reported.
             let mut rest = waiting.into_iter().map(|row| finish(row, &mut used));
-            ended.or_else(|| rest.find(|flow| !matches!(flow, Ok(Continue(()))))).unwrap_or_else(|| Ok(read?))
+            ended.or_else(|| rest.find(is_last)).unwrap_or_else(|| Ok(read?))
         })
     }
+}
+
+fn is_last<E>(flow: &Flow<E>) -> bool {
+    !matches!(flow, Ok(Continue(())))
 }
 
 /// Each event takes the place of a used one, so that the allocator has that one's memory at hand.

@@ -13,7 +13,8 @@ impl Store {
         let to = Layout::at(self.shared.layout.disk.clone(), folder)?;
         // Taken before the snapshot, so that what the snapshot refers to stays until it is copied.
         let _no_sweep = Lock::shared(&self.shared.layout, Chore::Sweep)?;
-        let (id, mut end) = (self.read(|snapshot| snapshot.store_id())?, Position::ZERO);
+        let id = self.read(|snapshot| snapshot.store_id())?;
+        let mut end = Position::ZERO;
         contain(|| {
             to.create_filled(Some(id), || {
                 let mut copy = Copy::new(&to, 1, &[])?;

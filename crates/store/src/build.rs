@@ -3,12 +3,12 @@
 use crate::database::Database;
 use crate::log::{Log, Selection};
 use crate::view::{View, ViewSpec};
-use crate::{Chore, Error, Result, Store, error::contain};
+use crate::{Chore, Error, Lock, Result, Store, error::contain};
 use std::ops::ControlFlow;
 use whodid_events::Position;
 
 /// The views of one thread are flushed once their changes take so many bytes.
-const FLUSH_BYTES: usize = 40 << 20;
+const FLUSH_BYTES: usize = 64 << 20;
 /// That is checked, and progress reported, after so many bytes of events.
 const STRIDE: u64 = 1 << 20;
 
@@ -71,37 +71,63 @@ pub(crate) fn build(
     through: Position,
     report: Report,
 ) -> Result<()> {
+    build_from(database, database, views, through, report)
+}
+
+/// Like [`build`], from the log of one file into the tables of another.
+pub(crate) fn build_from(
+    source: &Database,
+    target: &Database,
+    views: &mut [View],
+    through: Position,
+    report: Report,
+) -> Result<()> {
     loop {
-        let reading = database.read()?;
+        let reading = target.read()?;
         views.iter_mut().try_for_each(|view| view.attach(&reading))?;
-        let after = views.iter().map(|view| view.folded).min().unwrap_or(through);
-        let report_all = |views: &[View]| {
-            views.iter().for_each(|view| {
-                report(Progress { view: view.spec.name, done: view.folded, total: through })
-            });
-        };
-        if after >= through {
-            report_all(views);
+        drop(reading);
+        if views.iter().all(|view| view.folded >= through) {
+            report_all(views, through, report);
             return Ok(());
         }
-        let (mut bytes, mut is_full) = (0, false);
-        let _ = Log::open(&reading)?.each(Selection { after, through, root: None }, |record| {
-            views.iter_mut().try_for_each(|view| view.fold(record))?;
-            bytes += u64::from(record.size);
-            if bytes > STRIDE {
-                bytes = 0;
-                report_all(views);
-                is_full = views.iter_mut().map(View::weight).sum::<usize>() > FLUSH_BYTES;
-            }
-            Ok::<_, Error>(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
-        for view in views.iter_mut() {
-            // The last positions may be those of a root that was erased.
-            view.folded = if is_full { view.folded } else { view.folded.max(through) };
-            view.detach();
-        }
-        drop(reading);
-        let changes = views.iter_mut().map(View::changes).collect::<Result<Vec<_>>>()?;
-        database.write(|writing| changes.iter().try_for_each(|changes| changes.write(writing)))?;
+        let is_full = fold_until_full(&Log::open(&source.read()?)?, views, through, report)?;
+        flush(target, views, is_full)?;
     }
+}
+
+/// Folds the log into `views` up to `through`. Returns true if it stopped because they must be flushed.
+pub(crate) fn fold_until_full(
+    log: &Log,
+    views: &mut [View],
+    through: Position,
+    report: Report,
+) -> Result<bool> {
+    let after = views.iter().map(|view| view.folded).min().unwrap_or(through);
+    let (mut bytes, mut is_full) = (0, false);
+    let _ = log.each(Selection { after, through, root: None }, |record| {
+        views.iter_mut().try_for_each(|view| view.fold(record))?;
+        bytes += u64::from(record.size);
+        if bytes > STRIDE {
+            bytes = 0;
+            report_all(views, through, report);
+            is_full = views.iter_mut().map(View::weight).sum::<usize>() > FLUSH_BYTES;
+        }
+        Ok::<_, Error>(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    })?;
+    if !is_full {
+        // The last positions may be those of a root that was erased.
+        views.iter_mut().for_each(|view| view.folded = view.folded.max(through));
+    }
+    Ok(is_full)
+}
+
+/// Stores the changes of `views` in one commit. Each must be attached again if it `goes_on`.
+pub(crate) fn flush(database: &Database, views: &mut [View], goes_on: bool) -> Result<()> {
+    views.iter_mut().for_each(View::detach);
+    let _flushing = Lock::flush(&database.layout, database.generation)?;
+    database.write(|writing| views.iter_mut().try_for_each(|view| view.flush(writing, goes_on)))
+}
+
+fn report_all(views: &[View], total: Position, report: Report) {
+    views.iter().for_each(|view| report(Progress { view: view.spec.name, done: view.folded, total }));
 }

@@ -25,7 +25,8 @@ pub struct Copy {
 impl Copy {
     /// Fills the empty file of `generation`, leaving out the events of `erase`.
     pub fn new(layout: &Layout, generation: u64, erase: &[RootNo]) -> Result<Self> {
-        let (database, erase) = (Database::open(layout, generation)?, erase.iter().copied().collect());
+        let database = Database::open(layout, generation)?;
+        let erase = erase.iter().copied().collect();
         Ok(Self { database, erase, links: Vec::new(), through: Position::ZERO })
     }
 
@@ -53,7 +54,8 @@ impl Copy {
     /// Completes the log up to `end`.
     pub fn flush(&mut self, end: Position) -> Result<()> {
         link::append_hole(std::mem::replace(&mut self.through, end), end, &mut self.links);
-        let rows = NewRows::pack(&std::mem::take(&mut self.links), Packing::Zstd)?;
+        let links = std::mem::take(&mut self.links);
+        let rows = NewRows::pack(&links, Packing::Zstd)?;
         self.database.write(|writing| rows.write(writing, end))
     }
 

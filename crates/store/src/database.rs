@@ -30,7 +30,7 @@ const OUT_OF_ORDER: Error = Error::Damaged("the rows of a table are out of order
 
 pub struct Database {
     pub generation: u64,
-    layout: Layout,
+    pub layout: Layout,
     reader: redb::ReadOnlyDatabase,
     /// Opened when first needed, because that and closing it cost several syncs.
     writer: Mutex<Option<Arc<redb::Database>>>,
@@ -88,11 +88,6 @@ impl Database {
         let meta = Table::open(&transaction, META)?;
         let position = meta.number(POSITION)?.ok_or(Error::Damaged("the log has lost its position"))?;
         Ok(Reading { transaction, meta, position: Position(position) })
-    }
-
-    /// Makes the latest commit durable. Others can see one whose writer died before its last sync.
-    pub fn sync(&self) -> Result<()> {
-        Ok(file(&self.layout, self.generation, Access::Read)?.sync_data()?)
     }
 
     /// Commits what `change` does, durably. One such call runs at a time, across all processes.
@@ -165,6 +160,10 @@ impl Row<'_> {
 
     pub fn value(&self) -> Result<&[u8]> {
         checked(self.key(), self.1.value())
+    }
+
+    fn as_stored(&self) -> (&[u8], &[u8]) {
+        (self.0.value(), self.1.value())
     }
 
     fn checked(self) -> Result<Self> {
@@ -242,6 +241,31 @@ impl Table {
         }))
     }
 
+    /// Whether it holds exactly the rows that `batch` would put in an empty table.
+    pub fn is_all_of(&self, batch: &Batch) -> Result<bool> {
+        let rows = batch.rows().filter(|(_, value)| !value.is_empty());
+        self.matches(rows.map(Ok), |own, row| own.as_stored() == *row)
+    }
+
+    pub fn has_the_rows_of(&self, other: &Self) -> Result<bool> {
+        self.matches(other.scan(&[], None, Order::Ascending)?, |own, row| own.as_stored() == row.as_stored())
+    }
+
+    fn matches<R>(
+        &self,
+        rows: impl Iterator<Item = Result<R>>,
+        is_same: impl Fn(&Row, &R) -> bool,
+    ) -> Result<bool> {
+        let mut own = self.scan(&[], None, Order::Ascending)?;
+        for row in rows {
+            let row = row?;
+            if own.next().transpose()?.is_none_or(|own| !is_same(&own, &row)) {
+                return Ok(false);
+            }
+        }
+        Ok(own.next().is_none())
+    }
+
     /// The bytes that the table takes in the file, unused parts of its pages included.
     pub fn size(&self) -> Result<u64> {
         let Some(table) = &self.0 else { return Ok(0) };
@@ -252,10 +276,6 @@ impl Table {
     fn number(&self, name: &str) -> Result<Option<u64>> {
         self.get(name.as_bytes())?.as_deref().map(number).transpose()
     }
-}
-
-fn get(table: &impl ReadableTable<Bytes, Bytes>, key: &[u8]) -> Result<Option<Vec<u8>>> {
-    table.get(key)?.map(|value| checked(key, value.value()).map(<[u8]>::to_vec)).transpose()
 }
 
 pub fn number(bytes: &[u8]) -> Result<u64> {
@@ -285,10 +305,6 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self { bytes: Vec::with_capacity(bytes), rows: Vec::new() }
-    }
-
     pub fn push(&mut self, key: &[&[u8]], value: Option<&[&[u8]]>) {
         let start = self.bytes.len();
         key.iter().for_each(|part| self.bytes.extend_from_slice(part));
@@ -300,16 +316,18 @@ impl Batch {
         self.rows.push([start, middle, self.bytes.len()]);
     }
 
-    /// Whether `table` holds exactly the rows that this batch would put in an empty one.
-    pub fn is_all_of(&self, table: &Table) -> Result<bool> {
-        let mut stored = table.scan(&[], None, Order::Ascending)?;
-        for (key, value) in self.rows.iter().map(|row| self.row(*row)).filter(|(_, value)| !value.is_empty())
-        {
-            if stored.next().transpose()?.is_none_or(|row| (row.key(), row.1.value()) != (key, value)) {
-                return Ok(false);
-            }
-        }
-        Ok(stored.next().is_none())
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.rows.clear();
+    }
+
+    /// Each key, and its value as it is stored. That of a removal is empty.
+    pub fn rows(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.rows.iter().map(|row| self.row(*row))
     }
 
     fn row(&self, [start, middle, end]: [usize; 3]) -> (&[u8], &[u8]) {
@@ -347,10 +365,10 @@ impl Writing {
             } else {
                 for (key, value) in run {
                     if value.is_empty() {
-                        table.remove(key)?
+                        table.remove(key)?;
                     } else {
-                        table.insert(key, value)?
-                    };
+                        table.insert(key, value)?;
+                    }
                 }
             }
         }
@@ -367,7 +385,8 @@ impl Writing {
 
     pub fn cursor(&self, name: &str) -> Result<Position> {
         let meta = self.0.open_table(TableDefinition::<Bytes, Bytes>::new(META))?;
-        Ok(Position(get(&meta, name.as_bytes())?.as_deref().map_or(Ok(0), number)?))
+        let Some(stored) = meta.get(name.as_bytes())? else { return Ok(Position::ZERO) };
+        checked(name.as_bytes(), stored.value()).and_then(number).map(Position)
     }
 
     pub fn set_cursor(&self, name: &str, position: Position) -> Result<()> {

@@ -27,9 +27,18 @@ pub struct Header {
     /// So many bytes of entries are known to be durable. It is written after their sync, and is not
     /// synced itself, so whole entries may lie beyond it. Damage within it is never a torn write.
     pub synced: u64,
-    /// A checkpoint or a repack's switch has begun and not ended. The commit may be hidden until redb
-    /// recovers, or this header may not be durable, so nothing is appended before that is settled.
-    pub is_moving: bool,
+    pub phase: Phase,
+}
+
+/// What has begun and not ended. Nothing is appended before that is settled.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Settled = 0,
+    /// Its commit may be visible and not durable, or hidden until redb recovers.
+    Checkpoint = 1,
+    /// This header names a repack's new file, and may not be durable.
+    Switch = 2,
 }
 
 impl Header {
@@ -42,7 +51,7 @@ impl Header {
 
     fn encode(self) -> Vec<u8> {
         let mut bytes = [self.generation, self.base.0, self.synced].map(u64::to_le_bytes).concat();
-        bytes.extend(u32::from(self.is_moving).to_le_bytes());
+        bytes.extend((self.phase as u32).to_le_bytes());
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
@@ -50,7 +59,8 @@ impl Header {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let [generation, base, synced, last] =
             <[_; 4]>::try_from(bytes.as_chunks().0).ok()?.map(u64::from_le_bytes);
-        Some(Self { generation, base: Position(base), synced, is_moving: last & 1 == 1 })
+        let phase = *[Phase::Settled, Phase::Checkpoint, Phase::Switch].get(last as u32 as usize)?;
+        Some(Self { generation, base: Position(base), synced, phase })
             .filter(|header| header.encode() == bytes)
     }
 
@@ -86,6 +96,11 @@ impl Journal {
 
     pub fn unlock(&self) -> Result<()> {
         Ok(self.file.unlock_range(Included(0), Included(0))?)
+    }
+
+    /// Whether a writer holds the journal.
+    pub fn is_locked(&self) -> Result<bool> {
+        Ok(self.file.query_lock_range(Included(0), Included(0))?)
     }
 
     pub fn is_writable(&self) -> bool {
@@ -152,7 +167,10 @@ impl Journal {
     /// false if one of the first `synced` bytes is not as it was written.
     pub fn read_on(&self, seen: &mut Header, synced: u64, links: &mut Vec<u8>) -> Result<bool> {
         let known = synced.min(CAPACITY as u64).saturating_sub(seen.synced) as usize;
-        let bytes = self.file.read_vec(BODY + seen.synced, known + LEAD)?;
+        if seen.synced >= synced {
+            return Ok(true);
+        }
+        let bytes = self.file.read_vec(BODY + seen.synced, known)?;
         let mut rest = &bytes[..];
         while seen.synced < synced {
             let Some(entry) = entry(*seen, rest) else { return Ok(false) };
@@ -160,30 +178,31 @@ impl Journal {
             rest = &rest[LEAD + entry.len()..];
             seen.synced += (LEAD + entry.len()) as u64;
         }
-        let mut lead = rest.to_vec();
-        while let Some(entry) = self.adopt(seen, &lead)? {
-            links.extend(entry);
-            lead = self.file.read_vec(BODY + seen.synced, LEAD)?;
-        }
         Ok(true)
     }
 
-    /// Takes a whole entry that the header does not count. Its writer may have died before or after
-    /// the sync, or may still be at work, so it is made durable before anyone sees it.
-    fn adopt(&self, seen: &mut Header, lead: &[u8]) -> Result<Option<Vec<u8>>> {
-        let len = lead.first_chunk().map_or(0, |len| u32::from_le_bytes(*len)) as usize;
-        if len == 0 || !Self::has_room(*seen, len) {
-            return Ok(None);
+    /// Like [`read_on`](Self::read_on), for the whole entries that the header does not count. Their
+    /// sync may be under way, may have failed, or may have been the last before a power cut. So a
+    /// writer makes them durable here, and to anyone else they are not events yet.
+    pub fn read_uncounted(&self, seen: &mut Header, links: &mut Vec<u8>) -> Result<()> {
+        loop {
+            let offset = BODY + seen.synced;
+            let mut len = [0; 4];
+            self.file.read(offset, &mut len)?;
+            let len = u32::from_le_bytes(len) as usize;
+            if len == 0 || !Self::has_room(*seen, len) {
+                return Ok(());
+            }
+            let bytes = self.file.read_vec(offset, LEAD + len)?;
+            let Some(entry) = entry(*seen, &bytes) else { return Ok(()) };
+            if self.is_writable() {
+                // After a failed sync the kernel may hold these pages as clean. Writing dirties them.
+                self.file.write(offset, &bytes)?;
+                self.file.sync_data()?;
+            }
+            links.extend_from_slice(entry);
+            seen.synced += bytes.len() as u64;
         }
-        let bytes = self.file.read_vec(BODY + seen.synced, LEAD + len)?;
-        let Some(links) = entry(*seen, &bytes) else { return Ok(None) };
-        if self.is_writable() {
-            // After a failed sync the kernel may hold these pages as clean. Writing dirties them.
-            self.file.write(BODY + seen.synced, &bytes)?;
-        }
-        self.file.sync_data()?;
-        seen.synced += bytes.len() as u64;
-        Ok(Some(links.to_vec()))
     }
 }
 

@@ -13,6 +13,7 @@ mod copy;
 mod database;
 mod disk;
 mod error;
+mod filter;
 mod journal;
 mod layout;
 mod link;
@@ -103,7 +104,8 @@ impl Store {
         Ok(Self { shared, writer: writer::Writer::default(), idle: Mutex::default() })
     }
 
-    /// Runs `query` on a snapshot that holds every acknowledged append. It waits for no writer.
+    /// Runs `query` on a snapshot that holds every acknowledged append. It holds no event that
+    /// is not durable, for which it may wait for the end of one sync.
     pub fn read<T, E: From<Error>>(&self, query: impl FnOnce(&Snapshot) -> Result<T, E>) -> Result<T, E> {
         self.read_at(None, query)
     }

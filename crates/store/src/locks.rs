@@ -8,6 +8,8 @@ use redb::StorageBackend;
 use std::ops::Bound::Included;
 use whodid_events::CanonicalPath;
 
+/// One byte for the current redb file, and one for the next. A build holds it while it flushes.
+const FLUSHES: u64 = 16;
 /// Paths hash into this range. Two that collide only take turns.
 const PATHS: std::ops::Range<u64> = 1 << 24..1 << 25;
 /// An operation on more paths than this locks the whole range, since the kernel keeps a list.
@@ -39,6 +41,21 @@ impl Lock {
         let lock = Self::new(layout)?;
         lock.0.lock_shared_range(Included(chore as u64), Included(chore as u64))?;
         Ok(lock)
+    }
+
+    /// Waits for the turn to flush views into the redb file of `generation`, which can take seconds.
+    pub(crate) fn flush(layout: &Layout, generation: u64) -> Result<Self> {
+        let (lock, byte) = (Self::new(layout)?, FLUSHES + generation % 2);
+        lock.wait(byte, byte).map(|()| lock)
+    }
+
+    /// Keeps such a flush from starting. `None` if one is running.
+    pub(crate) fn before_flush(layout: &Layout, generation: u64) -> Result<Option<Self>> {
+        Self::new(layout)?.try_take(FLUSHES + generation % 2)
+    }
+
+    fn try_take(self, byte: u64) -> Result<Option<Self>> {
+        Ok(self.0.try_lock_range(Included(byte), Included(byte))?.then_some(self))
     }
 
     fn wait(&self, first: u64, last: u64) -> Result<()> {
@@ -88,7 +105,6 @@ impl Store {
 
     /// `None` if somebody else is doing `chore`.
     pub fn try_begin(&self, chore: Chore) -> Result<Option<Lock>> {
-        let (lock, byte) = (Lock::new(&self.shared.layout)?, Included(chore as u64));
-        Ok(lock.0.try_lock_range(byte, byte)?.then_some(lock))
+        Lock::new(&self.shared.layout)?.try_take(chore as u64)
     }
 }

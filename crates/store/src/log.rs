@@ -70,21 +70,24 @@ impl Packing {
 }
 
 /// Rows that are ready to be added to the log.
-#[derive(Default)]
-pub struct NewRows {
-    rows: Batch,
+pub struct NewRows<'a> {
+    packing: Packing,
+    /// Each row's last position, and its packed links.
+    rows: Vec<(Position, Cow<'a, [u8]>)>,
     streams: BTreeMap<(RootNo, Position), Chain>,
 }
 
-impl NewRows {
+impl<'a> NewRows<'a> {
     /// Cuts whole links into rows that are as full as they can be.
-    pub fn pack(links: &[u8], packing: Packing) -> Result<Self> {
-        let empty = Self { rows: Batch::with_capacity(links.len() + links.len() / 64), ..Self::default() };
-        let mut end = 0;
-        let with_end = |(link, bytes): (_, &[u8])| (link, (end += bytes.len(), end).1);
-        let index: Vec<(Link, usize)> =
-            Link::each(links).collect::<Result<Vec<_>>>()?.into_iter().map(with_end).collect();
-        let (mut new, mut rest, mut start, mut aim) = (empty, &index[..], 0, packing.row_size());
+    pub fn pack(links: &'a [u8], packing: Packing) -> Result<Self> {
+        let (mut index, mut end) = (Vec::new(), 0);
+        for link in Link::each(links) {
+            let (link, bytes) = link?;
+            end += bytes.len();
+            index.push((link, end));
+        }
+        let mut new = Self { packing, rows: Vec::new(), streams: BTreeMap::new() };
+        let (mut rest, mut start, mut aim) = (&index[..], 0, packing.row_size());
         while !rest.is_empty() {
             let count = rest.partition_point(|(_, end)| end - start <= aim).max(1);
             let (last, end) = rest[count - 1];
@@ -95,7 +98,7 @@ impl NewRows {
             if packed.len() > packing.row_size() && count > 1 {
                 continue;
             }
-            new.rows.push(&[&last.last().0.to_be_bytes()], Some(&[&[packing as u8], &packed]));
+            new.rows.push((last.last(), packed));
             let held = rest[..count].iter().filter(|(link, _)| !link.is_hole());
             new.streams.extend(held.map(|(link, _)| ((link.root, last.last()), link.chain)));
             (rest, start) = (&rest[count..], end);
@@ -105,12 +108,17 @@ impl NewRows {
 
     /// Adds the rows, which complete the log up to `position`.
     pub fn write(&self, writing: &Writing, position: Position) -> Result<()> {
-        let mut streams = Batch::default();
-        for ((root, row), chain) in &self.streams {
-            streams.push(&[&root.0.to_be_bytes(), &row.0.to_be_bytes()], Some(&[chain]));
+        let mut batch = Batch::default();
+        // One row at a time stays in the processor's cache on its way into redb.
+        for (last, packed) in &self.rows {
+            batch.push(&[&last.0.to_be_bytes()], Some(&[&[self.packing as u8], packed]));
+            writing.apply(ROWS, &batch)?;
+            batch.clear();
         }
-        writing.apply(ROWS, &self.rows)?;
-        writing.apply(STREAMS, &streams)?;
+        for ((root, row), chain) in &self.streams {
+            batch.push(&[&root.0.to_be_bytes(), &row.0.to_be_bytes()], Some(&[chain]));
+        }
+        writing.apply(STREAMS, &batch)?;
         writing.set_position(position)
     }
 }

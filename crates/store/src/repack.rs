@@ -7,7 +7,7 @@ use crate::build::{Progress, Report};
 use crate::copy::Copy;
 use crate::database::Database;
 use crate::disk::Access;
-use crate::journal::Header;
+use crate::journal::{Header, Phase};
 use crate::layout::Layout;
 use crate::{Chore, Error, Result, Snapshot, Store, Transaction, error::contain};
 use redb::StorageBackend;
@@ -29,22 +29,29 @@ pub struct Repacked {
 impl Store {
     /// Repacks the log without the events of `erase`. Those that `last` appends become durable with
     /// the switch, and only with it.
+    ///
+    /// `purge` removes what the caller keeps of erased roots in the store's folder. It runs after the
+    /// switch. If it does not end, the next repack or [`finish_repack`](Self::finish_repack) runs its own.
     pub fn repack<E: From<Error>>(
         &self,
         erase: &[RootNo],
         report: &(dyn Fn(Progress) + Sync),
         last: impl FnOnce(&mut Transaction) -> Result<(), E>,
+        purge: impl FnOnce() -> Result<(), E>,
     ) -> Result<Repacked, E> {
-        let (layout, _only_one) = (&self.shared.layout, self.wait_for(Chore::Repack)?);
+        let _only_one = self.wait_for(Chore::Repack)?;
+        let layout = &self.shared.layout;
         let size =
             |generation| Ok::<_, Error>(layout.file(Layout::log_name(generation), Access::Read)?.len()?);
         contain(|| {
             let (old, id) = self
                 .read(|snapshot| Ok::<_, Error>((snapshot.tail.header.generation, snapshot.store_id()?)))?;
             let before = size(old)?;
+            let must_purge = !erase.is_empty()
+                || layout.generations().map_err(Error::from)?.iter().any(|&left| left < old);
             let switched = self.copy_and_switch(old + 1, id, erase, report, last);
             // After a failure too, since the new file may be all that is filling the disk.
-            let cleaned = self.clean_up();
+            let cleaned = self.clean_up(must_purge.then_some(purge));
             switched?;
             cleaned?;
             Ok(Repacked { before, after: size(old + 1)? })
@@ -52,9 +59,10 @@ impl Store {
     }
 
     /// Erases what an interrupted repack left behind, unless one is running.
-    pub fn finish_repack(&self) -> Result<()> {
+    pub fn finish_repack<E: From<Error>>(&self, purge: impl FnOnce() -> Result<(), E>) -> Result<(), E> {
         let Some(_only_one) = self.try_begin(Chore::Repack)? else { return Ok(()) };
-        if self.shared.layout.generations()?.len() > 1 { contain(|| self.clean_up()) } else { Ok(()) }
+        let generations = self.shared.layout.generations().map_err(Error::from)?;
+        if generations.len() > 1 { contain(|| self.clean_up(Some(purge))) } else { Ok(()) }
     }
 
     fn copy_and_switch<E: From<Error>>(
@@ -85,21 +93,30 @@ impl Store {
         let header = Header::at(generation, copy.through);
         drop(copy);
         // Others see the header before it is durable, so it says so until it is.
-        transaction.journal.switch(Header { is_moving: true, ..header })?;
+        transaction.journal.switch(Header { phase: Phase::Switch, ..header })?;
         Ok(transaction.journal.publish(header)?)
     }
 
     /// The old file goes last, so that it stays as the sign of work left to do.
-    fn clean_up(&self) -> Result<()> {
+    fn clean_up<E: From<Error>>(&self, purge: Option<impl FnOnce() -> Result<(), E>>) -> Result<(), E> {
+        let (layout, current) = (&self.shared.layout, self.erase_old_entries()?);
+        let mut others = layout.generations().map_err(Error::from)?;
+        others.retain(|&other| other != current);
+        if let Some(purge) = purge.filter(|_| others.iter().any(|&other| other < current)) {
+            purge()?;
+            layout.disk.sync_filesystem(layout.folder()).map_err(Error::from)?;
+        }
+        let removed = others.into_iter().try_for_each(|other| layout.remove(Layout::log_name(other)));
+        Ok(removed.and_then(|()| layout.sync()).map_err(Error::from)?)
+    }
+
+    /// Returns the current generation.
+    fn erase_old_entries(&self) -> Result<u64> {
         let transaction = Transaction::begin(Snapshot::open(&self.shared, Access::Write)?)?;
-        let (layout, header) = (&self.shared.layout, transaction.tail.header);
+        let header = transaction.tail.header;
         // A switch whose sync failed must not be undone by a crash once the old file is gone.
         transaction.journal.switch(header)?;
         transaction.journal.erase_after(header.synced)?;
-        drop(transaction);
-        for old in layout.generations()?.into_iter().filter(|&old| old != header.generation) {
-            layout.remove(Layout::log_name(old))?;
-        }
-        Ok(layout.sync()?)
+        Ok(header.generation)
     }
 }

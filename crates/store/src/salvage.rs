@@ -32,7 +32,8 @@ exposed! {
 /// Makes a store in `into` of every event in `damaged` that its hash chain proves intact, at the same
 /// positions. It only reads `damaged`, and does not open it as a store.
 pub fn salvage(
-    (damaged, into): (&Path, &Path),
+    damaged: &Path,
+    into: &Path,
     options: &Options,
     now: Time,
     report: &(dyn Fn(Progress) + Sync),
@@ -68,7 +69,8 @@ fn journal_end(layout: &Layout) -> (Option<Header>, Option<Position>) {
     let Ok(journal) = Journal::open(layout, Access::Read) else { return (None, None) };
     let Ok(Some(header)) = journal.header() else { return (None, None) };
     let (mut seen, mut links) = (Header::at(header.generation, header.base), Vec::new());
-    let is_whole = journal.read_on(&mut seen, header.synced, &mut links).unwrap_or(false);
+    let is_whole = journal.read_on(&mut seen, header.synced, &mut links).unwrap_or(false)
+        && journal.read_uncounted(&mut seen, &mut links).is_ok();
     let last = Link::each(&links).map_while(Result::ok).last().map_or(header.base, |(link, _)| link.last());
     (Some(header), is_whole.then_some(last))
 }
@@ -96,7 +98,8 @@ impl Survey {
         if end.is_none_or(|end| end > last) {
             survey.take(Piece::Loss(end.map_or(0, |end| end.0 - last.0)))?;
         }
-        (survey.end, survey.salvaged.end_unknown) = (last.max(end.unwrap_or(last)), end.is_none());
+        survey.end = last.max(end.unwrap_or(last));
+        survey.salvaged.end_unknown = end.is_none();
         survey.salvaged.renamed = survey.unstarted.len() as u64;
         Ok(survey)
     }
@@ -104,11 +107,14 @@ impl Survey {
     fn take(&mut self, piece: Piece) -> Result<()> {
         match piece {
             Piece::Loss(events) => {
-                (self.losses, self.salvaged.lost) = (self.losses + 1, self.salvaged.lost + events)
+                self.losses += 1;
+                self.salvaged.lost += events;
             }
             Piece::Link(link, follows) => {
                 self.roots.insert(link.root, self.losses);
-                self.broken.extend((!follows).then_some(link.root));
+                if !follows {
+                    self.broken.insert(link.root);
+                }
                 self.salvaged.events += u64::from(link.count);
                 link.records().try_for_each(|record| record.map(|record| self.note_sessions(record)))?;
             }
@@ -125,11 +131,9 @@ impl Survey {
             }
             Event::Started(started) => {
                 self.started.insert(session, started.workspace.clone());
-                named.extend(if let Descent::Child { parent, .. } = started.descent {
-                    Some(parent)
-                } else {
-                    None
-                });
+                if let Descent::Child { parent, .. } = started.descent {
+                    named.push(parent);
+                }
             }
             _ => {}
         }

@@ -2,15 +2,16 @@
 
 use crate::database::{Database, Reading};
 use crate::disk::Access;
-use crate::journal::{Header, Journal};
-use crate::link::{Chain, Link};
+use crate::journal::{Header, Journal, Phase};
+use crate::link::{Chain, Link, OpenLink};
 use crate::log::{self, Flow, Log, Selection};
 use crate::view::{View, ViewSpec};
-use crate::{Building, Error, Result, Shared, build};
+use crate::{Building, Error, Result, Shared, Transaction, build};
 use foldhash::HashMap;
 use std::cell::{OnceCell, RefCell};
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Duration;
 use whodid_events::{Position, Record, RootNo};
 use whodid_projections::Projector;
 
@@ -18,14 +19,19 @@ use whodid_projections::Projector;
 const MAX_LAG: u64 = 4096;
 /// From so many events on, a second thread helps to read them.
 const LONG: u64 = 20_000;
-/// Readers take no lock, so a checkpoint or a repack may outrun one. It then starts over.
+/// A header may be read while it is written. One that fails its checksum so often is damaged.
 const ATTEMPTS: u32 = 50;
+/// A reader that waits sleeps so much longer each time, up to [`ATTEMPTS`] times as long.
+const PAUSE: Duration = Duration::from_micros(20);
 
 /// The log and its views as of one position.
 pub struct Snapshot {
     pub(crate) shared: Arc<Shared>,
     pub(crate) journal: Journal,
     pub(crate) tail: Tail,
+    /// Whether the header is known to count every acknowledged entry. Only a power cut makes it count
+    /// fewer, so this holds from the first sight of a settled journal, or of a writer's change to it.
+    trusts_header: bool,
     /// Held only during a read.
     stored: Option<Stored>,
     views: RefCell<Views>,
@@ -146,17 +152,15 @@ impl Snapshot {
             let Some((last, links)) = self.log()?.row_at(position)? else { return Ok(None) };
             *row = (Link::take(&mut &*links)?.first..=last, links);
         }
-        let (only, mut found) = (
-            Selection { after: Position(position.0.saturating_sub(1)), through: position, root: None },
-            None,
-        );
+        let only = Selection { after: Position(position.0.saturating_sub(1)), through: position, root: None };
+        let mut found = None;
         let _ = log::each_in(&row.1, only, |record| {
             found = Some(Arc::new(record));
             Ok::<_, Error>(ControlFlow::Break(()))
         })?;
-        large
-            .borrow_mut()
-            .extend(found.clone().filter(|record| record.size > 4096).map(|record| (position, record)));
+        if let Some(record) = found.as_ref().filter(|record| record.size as usize > OpenLink::FULL) {
+            large.borrow_mut().insert(position, record.clone());
+        }
         Ok(found)
     }
 
@@ -171,6 +175,7 @@ impl Snapshot {
             shared: shared.clone(),
             journal,
             tail: Tail::default(),
+            trusts_header: false,
             stored: None,
             views: RefCell::default(),
             rewound: None,
@@ -191,51 +196,95 @@ impl Snapshot {
     }
 
     /// Moves to the store's latest state. A writer holds the journal's lock for this.
+    ///
+    /// A reader takes no lock, and starts over if a checkpoint or a repack outruns it. Only a writer
+    /// can tell that something is durable, so a reader leaves what is in doubt to the writer at
+    /// work. If there is none, it begins a write itself.
     pub(crate) fn refresh(&mut self) -> Result<()> {
-        for attempt in 0..ATTEMPTS {
-            if let Some(header) = self.journal.header()? {
-                let followed = self.follow(header);
-                if self.journal.header()?.is_some_and(|now| now.is_same_run(header)) {
-                    return followed.inspect_err(|_| self.shared.reopen_later());
-                }
-                self.release();
-                self.tail = Tail::default();
+        let mut header = self.read_header()?;
+        loop {
+            let followed = self.follow(header);
+            let is_outrun = !self.journal.is_writable() && !self.read_header()?.is_same_run(header);
+            if !is_outrun && followed.inspect_err(|_| self.shared.reopen_later())? {
+                self.trusts_header = true;
+                return Ok(());
             }
-            std::thread::sleep(std::time::Duration::from_micros(u64::from(attempt) * 20));
+            self.release();
+            self.tail = Tail::default();
+            header = self.header_after(header)?;
+            self.trusts_header = true;
+        }
+    }
+
+    /// The header once a writer has changed `seen`, or has settled what it leaves in doubt.
+    fn header_after(&self, seen: Header) -> Result<Header> {
+        let mut pause = PAUSE;
+        loop {
+            // In this order, so that a writer who has just ended is not taken for one who died.
+            let is_locked = self.journal.is_locked()?;
+            let header = self.read_header()?;
+            if header != seen {
+                return Ok(header);
+            } else if !is_locked {
+                Transaction::begin(Self::open(&self.shared, Access::Write)?)?;
+                return self.read_header();
+            }
+            std::thread::sleep(pause);
+            pause = (pause + PAUSE).min(PAUSE * ATTEMPTS);
+        }
+    }
+
+    fn read_header(&self) -> Result<Header> {
+        for attempt in 0..ATTEMPTS {
+            match self.journal.header()? {
+                Some(header) => return Ok(header),
+                None => std::thread::sleep(PAUSE * attempt),
+            }
         }
         Err(Error::Damaged("the journal's header fails its checksum"))
     }
 
-    /// The journal is read before redb. A checkpoint in between then only makes the tail needless.
-    fn follow(&mut self, header: Header) -> Result<()> {
+    /// Reads the store as `header` has it. Returns false if a reader finds something in doubt.
+    fn follow(&mut self, header: Header) -> Result<bool> {
         if header.generation != self.tail.header.generation {
             self.views.get_mut().clear();
             self.past.take();
         }
-        let mut read = self.tail.read_on(&self.journal, header)?;
         let (database, mut reading) = self.shared.reading(header.generation)?;
-        // A checkpoint that has not started the journal over may have died at any point of its commit.
-        if self.journal.is_writable() && (header.is_moving || reading.position > header.base) {
-            // So may a repack, whose old entries are needed until its header is durable.
+        if reading.position < header.base {
+            return Err(Error::Damaged("the log has lost its newest rows"));
+        } else if !self.journal.is_writable() {
+            if header.phase == Phase::Switch || reading.position > header.base {
+                return Ok(false);
+            }
+        } else if header.phase != Phase::Settled || reading.position > header.base {
+            // A repack's old entries are needed until its header is durable.
             self.journal.switch(header)?;
+            // A checkpoint may have died at any point of its commit. Another one decides that for good.
             database.write(|_| Ok(()))?;
             reading = database.read()?;
-        } else if reading.position > header.base {
-            database.sync()?;
         }
-        if reading.position > header.base {
-            read = self.tail.read_on(&self.journal, Header::at(header.generation, reading.position))?;
-        } else if reading.position < header.base {
-            return Err(Error::Damaged("the log has lost its newest rows"));
-        }
-        self.tail.decode_from(read.ok_or(Error::Damaged("an entry of the journal fails its checksum"))?)?;
-        if self.journal.is_writable() && self.tail.header != header {
-            self.journal.publish(self.tail.header)?;
+        let run = if reading.position > header.base {
+            Header::at(header.generation, reading.position)
+        } else {
+            header
+        };
+        self.tail.read_on(&self.journal, run)?;
+        if self.journal.is_writable() {
+            if self.tail.header != header {
+                self.journal.publish(self.tail.header)?;
+            }
+        } else if !self.trusts_header {
+            let (mut seen, mut uncounted) = (self.tail.header, Vec::new());
+            self.journal.read_uncounted(&mut seen, &mut uncounted)?;
+            if !uncounted.is_empty() {
+                return Ok(false);
+            }
         }
         let row = RefCell::new((Position::MAX..=Position::MAX, Vec::new()));
         self.stored =
             Some(Stored { database, reading, log: OnceCell::new(), row, large: RefCell::default() });
-        Ok(())
+        Ok(true)
     }
 
     /// Lets go of the redb commit, and keeps what has been folded.
@@ -310,14 +359,18 @@ impl Tail {
         Self { header: Header::at(generation, base), ..Self::default() }
     }
 
-    /// Reads the new entries of the run that `header` names. Returns where their links start, unless
-    /// one is not as it was written.
-    fn read_on(&mut self, journal: &Journal, header: Header) -> Result<Option<usize>> {
+    /// Reads the new entries of the run that `header` names. A writer adopts those that it does not count.
+    fn read_on(&mut self, journal: &Journal, header: Header) -> Result<()> {
         if !header.is_same_run(self.header) {
             *self = Self::at(header.generation, header.base);
         }
         let known = self.links.len();
-        Ok(journal.read_on(&mut self.header, header.synced, &mut self.links)?.then_some(known))
+        if !journal.read_on(&mut self.header, header.synced, &mut self.links)? {
+            return Err(Error::Damaged("an entry of the journal fails its checksum"));
+        } else if journal.is_writable() {
+            journal.read_uncounted(&mut self.header, &mut self.links)?;
+        }
+        self.decode_from(known)
     }
 
     fn decode_from(&mut self, offset: usize) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Checks a store against itself: pages, chains, views and evidence.
 
+use crate::build::{Report, build_from, flush, fold_until_full};
 use crate::database::Database;
+use crate::layout::Layout;
 use crate::link::{Chain, Link};
 use crate::log::Selection;
 use crate::view::{View, ViewSpec};
@@ -14,8 +16,6 @@ use whodid_projections::views::EvidenceIndex;
 const MAX_FINDINGS: usize = 100;
 /// So many contents are remembered as checked. The same one tends to come again soon.
 const MAX_CHECKED: usize = 1 << 18;
-/// Progress is reported after so many events.
-const STRIDE: u64 = 8192;
 
 exposed! {
     /// What a check of a store found.
@@ -99,7 +99,8 @@ impl Verification {
 impl Store {
     /// Checks everything that is stored, while others go on writing. It mends nothing.
     pub fn verify(&self, report: &(dyn Fn(Progress) + Sync)) -> Result<Verification> {
-        let (_no_repack, mut found) = (self.wait_for(Chore::Repack)?, Verification::default());
+        let _no_repack = self.wait_for(Chore::Repack)?;
+        let mut found = Verification::default();
         found.check(FindingKind::File, None, |found| {
             // An idle reader would answer from its memory of the journal.
             self.read_with(None, None, |snapshot| {
@@ -111,11 +112,9 @@ impl Store {
                 let is_whole = found.check(FindingKind::Log, None, |_| reached.check_log(snapshot))?;
                 found.events = reached.events;
                 if !is_whole {
-                    found
-                        .findings
-                        .last_mut()
-                        .into_iter()
-                        .for_each(|log| log.position = Some(reached.last.next()));
+                    if let Some(finding) = found.findings.last_mut() {
+                        finding.position = Some(reached.last.next());
+                    }
                     return Ok(());
                 }
                 for spec in &self.known_views() {
@@ -200,20 +199,40 @@ impl Reached {
     }
 }
 
-/// Folds a view from zero, in memory, as far as it is stored.
-fn check_view(snapshot: &Snapshot, spec: ViewSpec, report: &dyn Fn(Progress)) -> Result<()> {
-    let (mut view, total) = (View::new(spec, spec.table()), snapshot.reading().cursor(&spec.table())?);
-    snapshot.each(Selection { through: total, ..Selection::ALL }, |record| {
-        if record.position.0 % STRIDE == 0 {
-            report(Progress { view: spec.name, done: record.position, total });
-        }
-        view.fold(record).map(ControlFlow::Continue)
-    })?;
-    report(Progress { view: spec.name, done: total, total });
-    if total <= snapshot.reading().position && view.is_stored_in(snapshot.reading())? {
-        return Ok(());
+/// Folds a view from zero as far as it is stored, and compares the two.
+fn check_view(snapshot: &Snapshot, spec: ViewSpec, report: Report) -> Result<()> {
+    const DIFFERS: Error = Error::Damaged("it differs from a replay of the log");
+    let (name, reading, log) = (spec.table(), snapshot.reading(), snapshot.log()?);
+    let total = reading.cursor(&name)?;
+    if total > reading.position {
+        return Err(DIFFERS);
     }
-    Err(Error::Damaged("it differs from a replay of the log"))
+    let stored = reading.table(&name, total)?;
+    let mut replay = [View::new(spec, name.clone())];
+    let is_same = if total > Position::ZERO && fold_until_full(log, &mut replay, total, report)? {
+        with_scratch(snapshot, |scratch| {
+            flush(scratch, &mut replay, true)?;
+            build_from(&snapshot.database(), scratch, &mut replay, total, report)?;
+            drop(replay);
+            stored.has_the_rows_of(&scratch.read()?.table(&name, total)?)
+        })?
+    } else {
+        stored.is_all_of(&replay[0].changes()?.rows)?
+    };
+    report(Progress { view: spec.name, done: total, total });
+    if is_same { Ok(()) } else { Err(DIFFERS) }
+}
+
+/// Lends `work` an empty redb file. It has the next generation's name, so if this process dies, it
+/// is cleared away as that of an interrupted repack.
+fn with_scratch<T>(snapshot: &Snapshot, work: impl FnOnce(&Database) -> Result<T>) -> Result<T> {
+    let (layout, generation) = (&snapshot.shared.layout, snapshot.tail.header.generation + 1);
+    let result = contain(|| {
+        Database::create(layout, generation, 0)?;
+        work(&Database::open(layout, generation)?)
+    });
+    layout.remove(Layout::log_name(generation))?;
+    result
 }
 
 /// The contents that receipts of changes refer to, and that can't be read.

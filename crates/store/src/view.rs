@@ -1,11 +1,15 @@
 //! A projector's state over its stored table.
 
 use crate::database::{Batch, Reading, Table, Writing};
+use crate::filter::KeyFilter;
 use crate::{Error, Result};
 use std::{any::Any, sync::Arc};
 use whodid_events::{Position, Record};
 use whodid_projections::fold::{self, Order, Overlay, RowIter, Rows};
 use whodid_projections::{Projector, views};
+
+/// A flush encodes so many bytes of rows at a time.
+const PART: usize = 256 << 10;
 
 /// A projector, named without its type.
 #[derive(Debug, Clone, Copy)]
@@ -71,6 +75,8 @@ pub(crate) struct View {
     cursor: Position,
     pub folded: Position,
     pub is_attached: bool,
+    /// If this view has itself spilled all that is stored up to a position: that, and those keys.
+    spilled: Option<(Position, Arc<KeyFilter>)>,
 }
 
 impl View {
@@ -83,6 +89,7 @@ impl View {
             cursor: Position::ZERO,
             folded: Position::ZERO,
             is_attached: false,
+            spilled: None,
         }
     }
 
@@ -90,12 +97,15 @@ impl View {
     pub fn attach(&mut self, reading: &Reading) -> Result<()> {
         let cursor = reading.cursor(&self.table)?;
         if cursor != self.cursor {
-            (self.state, self.cursor, self.folded) = ((self.spec.empty)(), cursor, cursor);
+            self.start_over(cursor);
         }
+        self.spilled.take_if(|(position, _)| *position != cursor);
+        let filter = self.spilled.as_ref().map(|(_, filter)| filter);
         let table =
             (cursor > Position::ZERO).then(|| reading.table(&self.table, cursor)).transpose()?.map(Arc::new);
         for (overlay, tag) in self.state.tables().into_iter().zip(0..) {
-            overlay.attach(table.clone().map(|table| Arc::new(Tagged { table, tag }) as _));
+            let tagged = |table| Arc::new(Tagged { table, tag, filter: filter.cloned() }) as _;
+            overlay.attach(table.clone().map(tagged));
         }
         self.is_attached = true;
         Ok(())
@@ -127,28 +137,63 @@ impl View {
     }
 
     pub fn changes(&mut self) -> Result<Changes> {
-        let mut rows = Batch::default();
-        for (overlay, tag) in self.state.tables().into_iter().zip(0..) {
-            overlay.each_change(&mut |key, value| {
-                rows.push(&[&[tag], key], value.as_ref().map(std::slice::from_ref));
-                Ok(())
-            })?;
-        }
+        let rows = encode(&mut *self.state, |_| Ok(()))?;
         Ok(Changes { table: self.table.clone(), rows, from: self.cursor, to: self.folded })
+    }
+
+    /// Like writing its [`changes`](Self::changes), without a second copy of them all in memory. The
+    /// view is then empty. If it `goes_on` over what it has stored, it notes those keys.
+    pub fn flush(&mut self, writing: &Writing, goes_on: bool) -> Result<()> {
+        let mut state = std::mem::replace(&mut self.state, (self.spec.empty)());
+        let (from, to) = (self.cursor, self.folded);
+        let earlier = self.spilled.take().map(|(_, filter)| Arc::unwrap_or_clone(filter));
+        self.start_over(from);
+        if writing.cursor(&self.table)? != from {
+            return Ok(());
+        }
+        let mut filter = earlier.or_else(|| (goes_on && from == Position::ZERO).then(KeyFilter::default));
+        let mut store = |rows: &Batch| {
+            if let Some(filter) = &mut filter {
+                rows.rows().for_each(|(key, _)| filter.add(key));
+            }
+            writing.apply(&self.table, rows)
+        };
+        let rest = encode(&mut *state, |rows| {
+            if rows.size() >= PART {
+                store(rows)?;
+                rows.clear();
+            }
+            Ok(())
+        })?;
+        store(&rest)?;
+        self.spilled = filter.map(|filter| (to, filter.into()));
+        writing.set_cursor(&self.table, to)
+    }
+
+    fn start_over(&mut self, cursor: Position) {
+        self.state = (self.spec.empty)();
+        self.cursor = cursor;
+        self.folded = cursor;
+        self.is_attached = false;
     }
 }
 
-impl View {
-    /// Whether the stored rows are those of this view, which has been folded from zero.
-    pub fn is_stored_in(&mut self, reading: &Reading) -> Result<bool> {
-        self.changes()?.rows.is_all_of(&reading.table(&self.table, reading.cursor(&self.table)?)?)
+/// The changed rows of `state` in key order, less those that `drain` takes after each.
+fn encode(state: &mut dyn State, mut drain: impl FnMut(&mut Batch) -> Result<()>) -> Result<Batch> {
+    let mut rows = Batch::default();
+    for (overlay, tag) in state.tables().into_iter().zip(0..) {
+        overlay.each_change(&mut |key, value| {
+            rows.push(&[&[tag], key], value.as_ref().map(std::slice::from_ref));
+            Ok(drain(&mut rows)?)
+        })?;
     }
+    Ok(rows)
 }
 
 /// What moves a stored view from one cursor to another.
 pub(crate) struct Changes {
     table: String,
-    rows: Batch,
+    pub rows: Batch,
     from: Position,
     to: Position,
 }
@@ -168,6 +213,7 @@ impl Changes {
 struct Tagged {
     table: Arc<Table>,
     tag: u8,
+    filter: Option<Arc<KeyFilter>>,
 }
 
 impl Tagged {
@@ -178,7 +224,11 @@ impl Tagged {
 
 impl Rows for Tagged {
     fn get(&self, key: &[u8]) -> fold::Result<Option<Vec<u8>>> {
-        Ok(self.table.get(&self.key(key))?)
+        let key = self.key(key);
+        if self.filter.as_ref().is_some_and(|filter| !filter.may_hold(&key)) {
+            return Ok(None);
+        }
+        Ok(self.table.get(&key)?)
     }
 
     fn scan(&self, start: &[u8], end: Option<&[u8]>, order: Order) -> fold::Result<RowIter<'_>> {

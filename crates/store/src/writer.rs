@@ -3,12 +3,12 @@
 //! Callers take turns to decide and append. The last one, who sees nobody waiting, syncs for all.
 
 use crate::disk::Access;
-use crate::journal::{Header, Journal};
+use crate::journal::{Header, Journal, Phase};
 use crate::link::OpenLink;
 use crate::log::{NewRows, Packing};
 use crate::snapshot::{Snapshot, Tail};
 use crate::view::View;
-use crate::{Error, Result, Shared, error::contain, lock};
+use crate::{Error, Lock, Result, Shared, error::contain, lock};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use whodid_events::{Event, Position, Record, RootNo, SessionNo, Time, frame};
@@ -96,7 +96,7 @@ impl Group {
         let mut result = committed.get_or_init(|| contain(|| transaction.commit())).clone();
         if result.is_ok() && has_appended && is_alone && transaction.tail.links.len() >= CHECKPOINT_BYTES {
             // The events are safe in the journal, so a failure here is nobody's error.
-            result = contain(|| transaction.checkpoint());
+            result = contain(|| transaction.checkpoint_unless_busy());
         }
         let mut snapshot = transaction.snapshot;
         snapshot.release();
@@ -139,7 +139,8 @@ impl Transaction {
                     .chains
                     .get(&root)
                     .map_or_else(|| self.log()?.chain(root), |chain| Ok(*chain))?;
-                self.link.insert(OpenLink { root, first: position, count: 0, frames: Vec::new(), previous })
+                let frames = Vec::with_capacity(OpenLink::FULL + OpenLink::FULL / 4);
+                self.link.insert(OpenLink { root, first: position, count: 0, frames, previous })
             }
         };
         let size = frame::encode(session, time, &event, &mut link.frames);
@@ -165,11 +166,18 @@ impl Transaction {
         }
     }
 
+    /// While the journal has room, no writer waits for a rebuild.
+    fn checkpoint_unless_busy(&mut self) -> Result<()> {
+        match Lock::before_flush(&self.shared.layout, self.tail.header.generation)? {
+            Some(_no_flush) => self.checkpoint(),
+            None => Ok(()),
+        }
+    }
+
     /// Moves the tail into redb, with the views' changes, in one commit. Then the journal starts over.
     fn checkpoint(&mut self) -> Result<()> {
         let _span = tracing::debug_span!("checkpoint", events = self.tail.records.len()).entered();
         let (position, database) = (self.position(), self.database());
-        let rows = NewRows::pack(&self.tail.links, Packing::Plain)?;
         let mut views = Vec::new();
         for &spec in &self.shared.options.views {
             // A view that is far behind, is damaged or panics must not stop the log. It is left to a reader.
@@ -179,7 +187,8 @@ impl Transaction {
             }
         }
         self.snapshot.release();
-        self.journal.publish(Header { is_moving: true, ..self.tail.header })?;
+        let rows = NewRows::pack(&self.tail.links, Packing::Plain)?;
+        self.journal.publish(Header { phase: Phase::Checkpoint, ..self.tail.header })?;
         database.write(|writing| {
             if writing.position()? != self.tail.header.base {
                 return Err(Error::Damaged("the journal does not follow the log"));

@@ -274,6 +274,23 @@ async fn forgetting_a_root_leaves_none_of_its_paths_and_spares_other_roots_basel
 }
 
 #[tokio::test]
+async fn the_next_upkeep_or_gc_purges_the_baselines_that_an_interrupted_forget_left() {
+    for is_gc in [false, true] {
+        let world = World::new().await;
+        let session = world.start("a").await;
+        around(&world, &session, || world.put("canary-name", "")).await;
+        // A folder in the place of the baselines' lock stops it just after its switch.
+        let lock = world.store().join("audits/lock");
+        fs::remove_file(&lock).and_then(|()| fs::create_dir(&lock)).unwrap();
+        assert!(world.ledger.forget(&session).await.is_err());
+        assert!(world.ledger.forgotten("a").await.unwrap().is_some() && is_stored(&world, "canary-name"));
+        fs::remove_dir(&lock).unwrap();
+        if is_gc { world.ledger.gc().await.map(drop) } else { world.ledger.upkeep().await }.unwrap();
+        assert!(!is_stored(&world, "canary-name"));
+    }
+}
+
+#[tokio::test]
 async fn snapshots_grow_by_what_changed_and_stay_bounded() {
     let world = World::new().await;
     (0..600).for_each(|n| world.put(format!("{}/{n:0200}", n % 2), ""));
