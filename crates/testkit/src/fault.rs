@@ -50,7 +50,14 @@ struct Plan {
 impl Faults {
     /// Strikes the call with this number, counted from 0. `seed` decides how far it gets.
     pub fn at(call: usize, failure: Failure, seed: u64) -> Arc<Self> {
-        Self(Plan { fault: Some((call, failure)), seed, ..Plan::default() }.into()).into()
+        let faults = Arc::<Self>::default();
+        faults.start_over(Some((call, failure)), seed);
+        faults
+    }
+
+    /// Counts calls from 0 again, with this fault in place of any earlier one.
+    pub(crate) fn start_over(&self, fault: Option<(usize, Failure)>, seed: u64) {
+        *self.0.lock().unwrap() = Plan { fault, seed, ..Plan::default() };
     }
 
     /// The calls so far.

@@ -3,18 +3,22 @@
 //! A seed picks a script of work. Each step is first done without a fault, which numbers its calls
 //! on the disk and the workspace. It is then done again from the same state for each call and each
 //! way in which that call can fail. After every such trial the power is cut, the store recovers,
-//! and what it promises is checked.
+//! and what it promises is checked. For a sample of trials, each call of what follows the fault is
+//! struck in the same ways: the work that goes on, and the recovery after the power cut.
 
 mod promises;
 mod provider;
+mod trial;
 mod work;
 
 use crate::{Failure, Faults, Io, Loss, ManualClock, MemoryDisk, World};
 use fastrand::Rng;
+use promises::Recovered;
 use provider::FaultyProvider;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, sync::Arc};
+use trial::{Sequel, Trial};
 use whodid::{Error, Ledger, StoreError, Upkeep};
 use work::{Ack, Work};
 
@@ -28,7 +32,7 @@ pub struct Simulation {
     pub seed: u64,
     /// One trial in so many is run; with 1, all.
     pub one_in: u32,
-    /// After one trial in so many, recovery too is struck, at each of its calls as `one_in` allows.
+    /// After one trial in so many, what follows is struck too, at each of its calls as `one_in` allows.
     pub recovery_one_in: u32,
     /// See [`MemoryDisk::ignore_syncs_of`]. The run should then fail.
     pub ignore_syncs_of: Option<&'static str>,
@@ -39,18 +43,10 @@ pub struct Simulation {
 pub struct Tally {
     /// With a fault during the work.
     pub in_work: u64,
-    /// With a second fault during recovery.
+    /// With a second fault in the work that goes on after the first, with no power cut between.
+    pub in_resumed_work: u64,
+    /// With a second fault during recovery from the power cut.
     pub in_recovery: u64,
-}
-
-/// One way for one call to fail, and what happens before the power is cut.
-#[derive(Debug, Clone, Copy)]
-struct Trial {
-    call: usize,
-    failure: Failure,
-    /// Whether more work follows: in the same process after a single fault, else in one that was open already.
-    goes_on: bool,
-    loss: Loss,
 }
 
 /// The disk, the workspace, and what callers have been told, with no process running.
@@ -58,6 +54,34 @@ struct Scene {
     disk: MemoryDisk,
     tree: Tree,
     acks: Vec<Ack>,
+}
+
+/// What trials and their power cut have left.
+struct Crash {
+    scene: Scene,
+    /// The calls of the work that went on after the last fault.
+    resumed: Vec<Io>,
+}
+
+/// A simulated process.
+struct Process {
+    /// `None` until it has opened the store.
+    ledger: Option<Ledger>,
+    faults: Arc<Faults>,
+    provider: Arc<FaultyProvider>,
+    /// Whether it finds every lease past its deadline.
+    is_late: bool,
+}
+
+impl Process {
+    fn new() -> Self {
+        let faults = Arc::<Faults>::default();
+        Self { ledger: None, provider: FaultyProvider::new(faults.clone()).into(), faults, is_late: false }
+    }
+
+    fn late() -> Self {
+        Self { is_late: true, ..Self::new() }
+    }
 }
 
 struct Run {
@@ -89,43 +113,30 @@ impl Simulation {
     }
 }
 
-impl Trial {
-    /// A kill before a read leaves what a kill before the next write does, so it is no trial of its own.
-    fn all(calls: &[Io], rng: &mut Rng) -> Vec<Self> {
-        let mut trials = Vec::new();
-        for (call, io) in calls.iter().enumerate() {
-            let mut add = |failure, goes_on, loss: Option<Loss>| {
-                trials.push(Self { call, failure, goes_on, loss: loss.unwrap_or(Loss::ALL[rng.usize(..3)]) });
-            };
-            add(Failure::Once, true, None);
-            add(Failure::ForGood, call % 2 == 0, None);
-            if *io != Io::Read {
-                add(Failure::Full, true, None);
-                add(Failure::Kill, true, Some(Loss::Drop));
-                Loss::ALL.into_iter().for_each(|loss| add(Failure::Kill, false, Some(loss)));
-            }
-        }
-        trials
-    }
-}
-
 impl Run {
     /// Runs the trials of one step, and returns the scene after it has gone well.
     fn step(&mut self, scene: &Scene, (work, mark): (&Work, usize), seed: u64) -> Verdict<Scene> {
-        let (mut next, faults) = (self.enter(scene), Arc::<Faults>::default());
-        let ledger = self.open(&next.disk, &faults, false).0?;
-        self.runtime.block_on(work.run(&ledger, &self.folder, mark, &mut next.acks))?;
-        drop(ledger);
+        let (mut next, mut process) = (self.enter(scene), Process::new());
+        self.work(&mut process, &mut next, work, mark)?;
+        process.ledger = None;
         next.tree = World::tree_of(&self.folder);
-        self.each_trial(&faults.calls(), seed, |run, trial, rng| {
-            let Some(crashed) = run.crash(scene, (work, mark), trial, rng)? else { return Ok(()) };
+        self.each_trial(&process.faults.calls(), seed, |run, first, rng| {
+            let seed = rng.u64(..);
+            let Some(crash) = run.crash(scene, (work, mark), &[first], seed)? else { return Ok(()) };
             run.tally.in_work += 1;
-            let calls = run.check(&crashed)?;
+            let recovery = run.check(&crash.scene)?;
             if rng.u32(..run.settings.recovery_one_in) > 0 {
                 return Ok(());
             }
-            run.each_trial(&calls, rng.u64(..), |run, trial, rng| {
-                let Some(again) = run.crash_in_recovery(&crashed, trial, rng)? else { return Ok(()) };
+            run.each_trial(&crash.resumed, rng.u64(..), |run, second, _| {
+                let Some(again) = run.crash(scene, (work, mark), &[first, second], seed)? else {
+                    return Ok(());
+                };
+                run.tally.in_resumed_work += 1;
+                run.check(&again.scene).map(drop)
+            })?;
+            run.each_trial(&recovery, rng.u64(..), |run, second, rng| {
+                let Some(again) = run.crash_in_recovery(&crash.scene, second, rng)? else { return Ok(()) };
                 run.tally.in_recovery += 1;
                 run.check(&again).map(drop)
             })
@@ -150,88 +161,113 @@ impl Run {
         Ok(())
     }
 
-    /// The scene after the trial and its power cut, unless the call was never made.
+    /// The first trial strikes `work`, and each later one the work that goes on. Then the power is
+    /// cut. `None` if a call that was to fail was never made.
     fn crash(
         &self,
         scene: &Scene,
-        (work, mark): (&Work, usize),
-        trial: Trial,
-        rng: &mut Rng,
-    ) -> Verdict<Option<Scene>> {
-        let Scene { disk, mut acks, .. } = self.enter(scene);
+        (work, mut mark): (&Work, usize),
+        trials: &[Trial],
+        seed: u64,
+    ) -> Verdict<Option<Crash>> {
+        let (mut scene, mut rng) = (self.enter(scene), Rng::with_seed(seed));
         // A process that was there before has the files open, so it sees no sign of a crash.
-        let bystander = self.open_bystander(&disk, trial.goes_on && !acks.is_empty())?;
-        let faults = Faults::at(trial.call, trial.failure, rng.u64(..));
-        let (victim, provider) = self.open(&disk, &faults, false);
-        let victim = tolerated(victim)?;
-        if let Some(ledger) = &victim {
-            tolerated(self.runtime.block_on(work.run(ledger, &self.folder, mark, &mut acks)))?;
+        let mut bystander = Process::new();
+        if trials[0].sequel != Sequel::Nothing && !scene.acks.is_empty() {
+            self.runtime.block_on(self.ledger(&mut bystander, &scene.disk)?.position())?;
         }
-        let victim = victim.filter(|_| trial.failure == Failure::Once && faults.has_struck());
-        if trial.goes_on {
-            let ledger =
-                victim.or(bystander).map_or_else(|| self.open(&disk, &Arc::default(), false).0, Ok)?;
-            let more = Work::Write(vec!["a"]);
-            let done = self.runtime.block_on(more.run(&ledger, &self.folder, mark + 1000, &mut acks));
-            done.map_err(|error| format!("work did not resume: {error}"))?;
-            return Ok(faults.has_struck().then(|| self.cut_power(&disk, acks, trial.loss, rng)));
-        } else if trial.failure == Failure::Kill {
-            provider.lose_power(trial.loss, rng);
+        let (more, last) = (Work::Write(vec!["a"]), trials[trials.len() - 1]);
+        let (mut process, mut work) = (Process::new(), work);
+        for trial in trials {
+            process.faults.start_over(Some((trial.call, trial.failure)), rng.u64(..));
+            tolerated(self.work(&mut process, &mut scene, work, mark))?;
+            let lives_on = trial.failure == Failure::Once && process.faults.has_struck();
+            // Closing the store makes calls too.
+            process.ledger.take_if(|_| !lives_on);
+            if !process.faults.has_struck() {
+                return Ok(None);
+            } else if trial.failure == Failure::Kill && trial.sequel == Sequel::Nothing {
+                process.provider.lose_power(trial.loss, &mut rng);
+            } else if process.ledger.is_none() {
+                process = std::mem::replace(&mut bystander, Process::new());
+            }
+            (work, mark) = (&more, mark + 1000);
         }
-        Ok(faults.has_struck().then(|| self.cut_power(&disk, acks, trial.loss, rng)))
+        process.faults.start_over(None, 0);
+        let mut resumed = Vec::new();
+        match last.sequel {
+            Sequel::Nothing => {}
+            Sequel::Reads => {
+                self.read(&mut process, &mut scene)?;
+                self.read(&mut bystander, &mut scene)?;
+            }
+            Sequel::Work => {
+                let done = self.work(&mut process, &mut scene, work, mark);
+                done.map_err(|error| format!("work did not resume: {error}"))?;
+                resumed = process.faults.calls();
+            }
+        }
+        Ok(Some(Crash { scene: self.cut_power(scene, last.loss, &mut rng), resumed }))
     }
 
     fn crash_in_recovery(&self, scene: &Scene, trial: Trial, rng: &mut Rng) -> Verdict<Option<Scene>> {
-        let (Scene { disk, acks, .. }, faults) =
-            (self.enter(scene), Faults::at(trial.call, trial.failure, rng.u64(..)));
-        if let Some(ledger) = tolerated(self.open(&disk, &faults, true).0)? {
-            tolerated(self.runtime.block_on(promises::recover(&ledger)))?;
+        let (mut scene, mut victim, mut next) = (self.enter(scene), Process::late(), Process::late());
+        victim.faults.start_over(Some((trial.call, trial.failure)), rng.u64(..));
+        tolerated(self.recover(&mut victim, &scene.disk))?;
+        victim.ledger = None;
+        match trial.sequel {
+            Sequel::Nothing => {}
+            Sequel::Reads => self.read(&mut next, &mut scene)?,
+            Sequel::Work => drop(self.recover(&mut next, &scene.disk)?),
         }
-        if trial.goes_on {
-            let ledger = self.open(&disk, &Arc::default(), true).0?;
-            self.runtime.block_on(promises::recover(&ledger))?;
-        }
-        Ok(faults.has_struck().then(|| self.cut_power(&disk, acks, trial.loss, rng)))
+        next.ledger = None;
+        Ok(victim.faults.has_struck().then(|| self.cut_power(scene, trial.loss, rng)))
     }
 
     /// Recovers twice, with a power cut in between. Returns the calls of the first recovery.
     fn check(&self, scene: &Scene) -> Verdict<Vec<Io>> {
-        let (Scene { disk, acks, .. }, faults) = (self.enter(scene), Arc::<Faults>::default());
-        let ledger = self.open(&disk, &faults, true).0?;
-        let once = self.runtime.block_on(promises::recover(&ledger))?;
-        let (calls, disk) = (faults.calls(), disk.after_power_cut(Loss::Drop, &mut Rng::with_seed(0)));
-        promises::acknowledged_events_survive(&once.0, &acks)?;
+        let (Scene { disk, acks, .. }, mut first, mut second) =
+            (self.enter(scene), Process::late(), Process::late());
+        let once = self.recover(&mut first, &disk)?;
+        let (calls, disk) = (first.faults.calls(), disk.after_power_cut(Loss::Drop, &mut Rng::with_seed(0)));
+        promises::acknowledged_events_survive(&once.events, &acks)?;
         promises::the_record_explains_the_files(&once, &self.first, &self.folder)?;
-        let ledger = self.open(&disk, &Arc::default(), true).0?;
-        if self.runtime.block_on(promises::recover(&ledger))?.0 != once.0 {
+        if self.recover(&mut second, &disk)?.events != once.events {
             return Err("recovering twice differs from recovering once".into());
         }
-        promises::the_store_is_intact(&self.runtime.block_on(ledger.verify())?).map(|()| calls)
+        let found = self.runtime.block_on(self.ledger(&mut second, &disk)?.verify())?;
+        promises::the_store_is_intact(&found).map(|()| calls)
     }
 
-    /// Starts a process. One that is `late` finds every lease past its deadline.
-    fn open(
-        &self,
-        disk: &MemoryDisk,
-        faults: &Arc<Faults>,
-        late: bool,
-    ) -> (whodid::Result<Ledger>, Arc<FaultyProvider>) {
-        let (clock, provider) = (ManualClock::default(), Arc::new(FaultyProvider::new(faults.clone())));
-        clock.advance(whodid::Limits::default().lease_deadline * if late { 2 } else { 0 });
+    fn work(&self, process: &mut Process, scene: &mut Scene, work: &Work, mark: usize) -> whodid::Result<()> {
+        let ledger = self.ledger(process, &scene.disk)?;
+        self.runtime.block_on(work.run(ledger, &self.folder, mark, &mut scene.acks))
+    }
+
+    fn recover(&self, process: &mut Process, disk: &MemoryDisk) -> whodid::Result<Recovered> {
+        self.runtime.block_on(promises::recover(self.ledger(process, disk)?))
+    }
+
+    /// What a reader is shown counts as acknowledged.
+    fn read(&self, process: &mut Process, scene: &mut Scene) -> Verdict {
+        let events = self.runtime.block_on(promises::events(self.ledger(process, &scene.disk)?))?;
+        scene.acks.extend(events.last().map(|last| Ack::Seen(last.kind, last.position)));
+        Ok(())
+    }
+
+    /// The process's ledger, which it opens when it first needs it.
+    fn ledger<'a>(&self, process: &'a mut Process, disk: &MemoryDisk) -> whodid::Result<&'a Ledger> {
+        if let Some(ledger) = process.ledger.take() {
+            return Ok(process.ledger.insert(ledger));
+        }
+        let clock = ManualClock::default();
+        clock.advance(whodid::Limits::default().lease_deadline * if process.is_late { 2 } else { 0 });
         let builder = Ledger::builder(self.folder.with_file_name("store"))
             .upkeep(Upkeep::Manual)
-            .clock(Arc::new(clock));
-        (
-            self.runtime
-                .block_on(builder.disk(disk.seen_with(faults.clone())).provider(provider.clone()).open()),
-            provider,
-        )
-    }
-
-    fn open_bystander(&self, disk: &MemoryDisk, is_wanted: bool) -> Verdict<Option<Ledger>> {
-        let ledger = is_wanted.then(|| self.open(disk, &Arc::default(), false).0).transpose()?;
-        ledger.as_ref().map(|ledger| self.runtime.block_on(ledger.position())).transpose()?;
-        Ok(ledger)
+            .clock(Arc::new(clock))
+            .disk(disk.seen_with(process.faults.clone()))
+            .provider(process.provider.clone());
+        Ok(process.ledger.insert(self.runtime.block_on(builder.open())?))
     }
 
     /// Puts the workspace back as it is in `scene`, and returns a copy to work on.
@@ -243,7 +279,7 @@ impl Run {
         Scene { disk: scene.disk.fork(), tree: Tree::new(), acks: scene.acks.clone() }
     }
 
-    fn cut_power(&self, disk: &MemoryDisk, acks: Vec<Ack>, loss: Loss, rng: &mut Rng) -> Scene {
+    fn cut_power(&self, Scene { disk, acks, .. }: Scene, loss: Loss, rng: &mut Rng) -> Scene {
         Scene { disk: disk.after_power_cut(loss, rng), tree: World::tree_of(&self.folder), acks }
     }
 }

@@ -6,18 +6,30 @@ use crate::World;
 use std::path::Path;
 use whodid::*;
 
-/// Settles whatever was left open, compares the rows with the disk, and returns every event.
-pub async fn recover(ledger: &Ledger) -> Result<(Vec<EventView>, Option<FilesChanged>)> {
+/// What a store shows after recovery.
+pub struct Recovered {
+    pub events: Vec<EventView>,
+    /// The main root's rows, if it has started.
+    changed: Option<FilesChanged>,
+}
+
+/// Settles whatever was left open, and compares the rows with the disk.
+pub async fn recover(ledger: &Ledger) -> Result<Recovered> {
     ledger.upkeep().await?;
     let changed = match ledger.session(MAIN).await {
         Err(Error::UnknownSession(_)) => None,
         main => Some(main?.files_changed(Page::first()).await?),
     };
+    Ok(Recovered { events: events(ledger).await?, changed })
+}
+
+/// Every event. It settles nothing.
+pub async fn events(ledger: &Ledger) -> Result<Vec<EventView>> {
     let (mut events, mut subscription) = (Vec::new(), ledger.subscribe(Position::ZERO));
     while let page @ [_, ..] = &*subscription.ready().await? {
         events.extend_from_slice(page);
     }
-    Ok((events, changed))
+    Ok(events)
 }
 
 pub fn acknowledged_events_survive(events: &[EventView], acks: &[Ack]) -> Verdict {
@@ -28,6 +40,9 @@ pub fn acknowledged_events_survive(events: &[EventView], acks: &[Ack]) -> Verdic
                 && event.kind == *kind
                 && position.is_none_or(|position| position == event.position)
         }),
+        Ack::Seen(kind, position) => {
+            events.iter().any(|event| (event.kind, event.position) == (kind, *position))
+        }
         Ack::Forgotten => {
             events.iter().filter(|event| event.root == DOOMED).map(|event| event.kind).eq(["Forgotten"])
         }
@@ -40,7 +55,7 @@ pub fn acknowledged_events_survive(events: &[EventView], acks: &[Ack]) -> Verdic
 /// Nobody else writes, so a change without a row had no durable intent, and a conflict is a change
 /// that a receipt hides. A row may say that it does not know.
 pub fn the_record_explains_the_files(
-    (events, changed): &(Vec<EventView>, Option<FilesChanged>),
+    Recovered { events, changed }: &Recovered,
     first: &Tree,
     folder: &Path,
 ) -> Verdict {

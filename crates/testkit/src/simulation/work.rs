@@ -36,6 +36,8 @@ pub enum Ack {
     /// The main root has an event of this kind, at this position if the call named it.
     Event(&'static str, Option<Position>),
     Forgotten,
+    /// A reader was shown an event of this kind at this position.
+    Seen(&'static str, Position),
 }
 
 impl Work {

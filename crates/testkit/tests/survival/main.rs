@@ -10,7 +10,7 @@ const QUICK: Simulation = Simulation { seed: 1, one_in: 25, recovery_one_in: 20,
 #[test]
 fn every_promise_holds_after_faults_in_work_and_in_recovery() {
     let tally = QUICK.run().unwrap();
-    assert!(tally.in_work > 150 && tally.in_recovery > 30, "{tally:?}");
+    assert!(tally.in_work > 150 && tally.in_resumed_work > 15 && tally.in_recovery > 30, "{tally:?}");
 }
 
 #[test]

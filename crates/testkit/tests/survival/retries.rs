@@ -19,6 +19,11 @@ impl Machine {
         Self { runtime: runtime.unwrap(), top }
     }
 
+    fn open(&self, disk: &MemoryDisk, faults: Arc<Faults>) -> Result<Ledger> {
+        let builder = Ledger::builder(self.top.path().join("store")).upkeep(Upkeep::Manual);
+        self.runtime.block_on(builder.disk(disk.seen_with(faults)).open())
+    }
+
     /// Runs one process, with one session.
     fn run<T>(
         &self,
@@ -26,8 +31,7 @@ impl Machine {
         faults: Arc<Faults>,
         work: impl AsyncFn(&Session) -> Result<T>,
     ) -> Result<T> {
-        let builder = Ledger::builder(self.top.path().join("store")).upkeep(Upkeep::Manual);
-        let ledger = self.runtime.block_on(builder.disk(disk.seen_with(faults)).open())?;
+        let ledger = self.open(disk, faults)?;
         self.runtime
             .block_on(async { work(&ledger.start("session", self.top.path().join("work")).await?).await })
     }
@@ -140,5 +144,31 @@ fn a_sweep_that_is_cut_short_loses_none_of_a_packs_preimages() {
             let disk = disk.after_power_cut(Loss::Tear, &mut Rng::with_seed(seed));
             assert_eq!(machine.lost_preimages(&disk), 0, "call {call}, seed {seed}");
         }
+    }
+}
+
+#[test]
+fn a_reader_is_shown_no_event_that_a_power_cut_then_takes_back() {
+    let machine = Machine::new();
+    let start = machine.disk_with_events();
+    let end = |disk: &MemoryDisk| {
+        let ledger = machine.open(disk, Arc::default()).unwrap();
+        machine.runtime.block_on(ledger.position()).unwrap()
+    };
+    let forget = async |session: &Session| session.ledger().forget(session).await.map(drop);
+    let check = |call, work: &dyn Fn(&MemoryDisk, Arc<Faults>) -> Result<()>| {
+        for seed in 0..6 {
+            let disk = start.fork();
+            let _ = work(&disk, Faults::at(call, Failure::ForGood, seed));
+            let shown = end(&disk);
+            let kept = end(&disk.after_power_cut(Loss::Drop, &mut Rng::with_seed(seed)));
+            assert!(kept >= shown, "call {call}, seed {seed}: {shown:?} was shown, {kept:?} kept");
+        }
+    };
+    for call in machine.syncs(&start, append) {
+        check(call, &|disk, faults| machine.run(disk, faults, append));
+    }
+    for call in machine.syncs(&start, forget) {
+        check(call, &|disk, faults| machine.run(disk, faults, forget));
     }
 }

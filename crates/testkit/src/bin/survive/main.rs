@@ -30,11 +30,16 @@ fn main() -> ExitCode {
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn simulate((first, seeds): (u64, u64)) -> Result {
-    let (mut in_work, mut in_recovery) = (0, 0);
+    let (mut in_work, mut in_resumed_work, mut in_recovery) = (0, 0, 0);
     for seed in first..first + seeds {
         let tally = Simulation { seed, one_in: 1, recovery_one_in: 400, ignore_syncs_of: None }.run()?;
-        (in_work, in_recovery) = (in_work + tally.in_work, in_recovery + tally.in_recovery);
-        println!("after seed {seed}: {in_work} crash points in work, {in_recovery} in recovery");
+        in_work += tally.in_work;
+        in_resumed_work += tally.in_resumed_work;
+        in_recovery += tally.in_recovery;
+        println!(
+            "after seed {seed}: {in_work} crash points in work, {in_resumed_work} in resumed work, \
+             {in_recovery} in recovery"
+        );
     }
     Ok(())
 }
