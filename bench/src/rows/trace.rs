@@ -34,11 +34,21 @@ fn build() {
 }
 
 fn search() {
+    const SEARCH: &str = "! grep -r missing src";
     let tree = Tree::repository(100_000);
     // The first run of a workspace reads every file. The rows of guarded runs report that.
     shell(traced(&tree), "true");
-    let times = compare(&tree, ("true", "! grep -r missing src"), 0);
+    let times = compare(&tree, ("true", SEARCH), 0);
     table::row("`--trace` on `grep -r`, 100,000 files", "untraced", times, Target::Within(1.1));
+    // What is left when the audit, which every run has, is on both sides.
+    let (traced, audited) =
+        (|_| timed(|| shell(traced(&tree), SEARCH)), |_| timed(|| shell(audited(&tree), SEARCH)));
+    table::row(
+        "the same",
+        "`whodid run` without `--trace`",
+        interleaved(ROUNDS, traced, audited),
+        Target::None,
+    );
 }
 
 fn unpack() {
@@ -70,8 +80,16 @@ fn compare(tree: &Tree, (reset, work): (&str, &str), receipts: usize) -> [Durati
 }
 
 fn traced(tree: &Tree) -> Command {
+    whodid_run(tree, &["--trace"])
+}
+
+fn audited(tree: &Tree) -> Command {
+    whodid_run(tree, &[])
+}
+
+fn whodid_run(tree: &Tree, flags: &[&str]) -> Command {
     let mut command = whodid(tree);
-    command.args(["run", "--trace", "--report", "../report.json", "--"]).stderr(Stdio::null());
+    command.arg("run").args(flags).args(["--report", "../report.json", "--"]).stderr(Stdio::null());
     command
 }
 

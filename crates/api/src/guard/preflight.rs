@@ -69,11 +69,7 @@ impl Core {
         let dirty = dirty.iter().map(|path| SeenPath(self.logical(session, path.as_path()))).collect();
         let refusal = Validation { dirty, ..Validation::new(session.id.clone(), reason) };
         let judged = refusal.event(call, self.limits().audit_paths);
-        self.end_call(
-            session,
-            CallClosed { call, outcome: Outcome::Denied, announced: Vec::new() },
-            vec![judged.into()],
-        )?;
+        self.end_call(session, CallClosed::new(call, Outcome::Denied), vec![judged.into()])?;
         Ok(Err(refusal))
     }
 

@@ -20,8 +20,11 @@ impl Core {
         ending: &Ending,
     ) -> Result<Validation> {
         let (call, mut findings) = (watched.call, Findings::new());
-        let seen = watched.traced.as_ref().and_then(|traced| traced.settle(self));
-        let mut comparison = self.compare_since(session, call, self.guard_budget());
+        let compare = || self.compare_since(session, call, self.guard_budget());
+        let (seen, mut comparison) = match &watched.traced {
+            Some(traced) => traced.settle(self, compare),
+            None => (None, compare()),
+        };
         self.follow_new_links(session, watched, &mut comparison);
         match watched.checkout.as_ref().map(|checkout| checkout.as_ref().ok()?.changed_since().ok()) {
             Some(Some(paths)) => findings.extend(paths.into_iter().map(|path| (path, Writer::Unknown))),
@@ -62,7 +65,7 @@ impl Core {
         let judged = validation.event(call, self.limits().audit_paths);
         if !self.end_call(
             session,
-            CallClosed { call, outcome: ending.outcome, announced: Vec::new() },
+            CallClosed::new(call, ending.outcome),
             vec![audit.into(), judged.clone().into()],
         )? {
             self.append(session, judged)?;

@@ -103,12 +103,16 @@ impl Validation {
                 }
             }
         }
-        let reason = match () {
-            () if is_own => Reason::WroteOutside,
-            () if !lists.outside.is_empty() => Reason::ChangedOutside,
-            () if has_gap => Reason::AuditIncomplete,
-            () if scope.is_limited() => Reason::WithinScope,
-            () => Reason::NoScope,
+        let reason = if is_own {
+            Reason::WroteOutside
+        } else if !lists.outside.is_empty() {
+            Reason::ChangedOutside
+        } else if has_gap {
+            Reason::AuditIncomplete
+        } else if scope.is_limited() {
+            Reason::WithinScope
+        } else {
+            Reason::NoScope
         };
         Self { verdict: reason.verdict(), reason, ..lists }
     }

@@ -16,6 +16,14 @@ use whodid_workspace::{Act, Caller, Outsiders, Touch};
 /// Past so many bytes of content in memory, receipts are written before another call is let by.
 const HELD_BYTES: u64 = 64 << 20;
 
+/// A call that waits to change paths which get receipts.
+pub(super) struct Request {
+    pub wishes: Vec<Wish>,
+    pub caller: Arc<dyn Caller>,
+    /// It has not waited in line, so what the tracer found at its paths still holds.
+    pub is_prompt: bool,
+}
+
 /// What a call finds at a path that the run is not writing yet.
 struct Opening {
     /// `None` if the path's entry can go on.
@@ -91,12 +99,12 @@ impl Book {
     }
 
     /// Reads what one call is about to change. Returns whether the budgets have room for it all.
-    pub fn admit(&mut self, wishes: &[Wish], caller: &Arc<dyn Caller>) -> Result<bool> {
+    pub fn admit(&mut self, Request { wishes, caller, is_prompt }: &Request) -> Result<bool> {
         let owner = self.owners.of(&self.core, &**caller)?;
         let (mut room, mut held, mut is_bare) = (self.room, self.held, false);
         let mut openings = Vec::new();
         for Wish { touch, is_carried } in wishes {
-            let mut opening = self.opening(touch, &owner);
+            let mut opening = self.opening(touch, &owner, *is_prompt);
             if let Some(Opening { fresh: Some(entry), .. }) = &mut opening {
                 if *is_carried && (held > HELD_BYTES || room.less(entry.cost()).is_err()) {
                     entry.before.let_content_go();
@@ -121,7 +129,12 @@ impl Book {
     }
 
     /// `None` if the run is still writing the path.
-    fn opening(&self, Touch { path, act, .. }: &Touch, owner: &Arc<Owner>) -> Option<Opening> {
+    fn opening(
+        &self,
+        Touch { path, act, size, .. }: &Touch,
+        owner: &Arc<Owner>,
+        is_prompt: bool,
+    ) -> Option<Opening> {
         let earlier = self.entries.get(path);
         if earlier.is_some_and(|earlier| earlier.after.is_none()) {
             return None;
@@ -130,7 +143,10 @@ impl Book {
         let outsiders =
             if matches!(act, Act::Write | Act::Chmod) { self.sieve.terrain.outsiders(path) } else { None };
         let target = self.target(path);
-        let now = Sighting::of(&self.core, &target).unwrap_or(Sighting::UNKNOWN);
+        let now = match size {
+            None if is_prompt => Sighting::ABSENT,
+            _ => Sighting::of(&self.core, &target).unwrap_or(Sighting::UNKNOWN),
+        };
         let is_as_left = |left: &Sighting| left.file == now.file && !left.state().differs_from(now.state());
         let goes_on = earlier.is_some_and(|earlier| {
             earlier.owner.call == owner.call && earlier.after.as_ref().is_some_and(is_as_left)
@@ -174,6 +190,8 @@ impl Book {
     }
 
     /// The next path that the run is done with, if the one in line is, and how often it was touched.
+    ///
+    /// No call may be let by meanwhile: an open that must not block fails while its file is leased.
     pub fn next_to_seal(&mut self) -> Option<(Target, u64)> {
         let path = self.unsealed.pop_front()?;
         let entry = self.entries.get_mut(&path).filter(|entry| entry.after.is_none())?;

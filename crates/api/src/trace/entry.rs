@@ -23,6 +23,7 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
+    pub const ABSENT: Self = Self { version: Version::ABSENT, file: None };
     pub const UNKNOWN: Self = Self { version: Version::UNKNOWN, file: None };
 
     /// `None` if it changes too fast to be read.
@@ -32,7 +33,7 @@ impl Sighting {
                 Some(Self { file: read.stamp.map(|stamp| stamp.file), version: core.version(target, read) })
             }
             // A physical path names nothing once one of its folders is a link.
-            Err(Fault::Swapped) => Some(Self { version: Version::ABSENT, file: None }),
+            Err(Fault::Swapped) => Some(Self::ABSENT),
             Err(Fault::Changed) => None,
             Err(Fault::Io(_)) => Some(Self::UNKNOWN),
         }

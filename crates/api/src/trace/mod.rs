@@ -105,15 +105,17 @@ impl Traced {
         Recording(traced.and_then(|traced| traced.own.as_ref()).map(|(_, handle)| handle.ended.clone()))
     }
 
-    /// Puts all that was written so far in the log. Recording goes on while any process is left.
-    pub fn settle(&self, core: &Core) -> Option<Seen> {
+    /// Puts all that was written so far in the log, while `meanwhile` runs. Recording goes on
+    /// while any process is left.
+    pub fn settle<T>(&self, core: &Core, meanwhile: impl FnOnce() -> T) -> (Option<Seen>, T) {
         let Some((launch, handle)) = &self.own else {
             core.let_recorder_catch_up();
-            return None;
+            return (None, meanwhile());
         };
-        let mut seen = handle.settle();
+        let (settling, done) = (handle.settle(), meanwhile());
+        let mut seen = settling.wait();
         // The run's work was then done by other means than its command.
         seen.counts.unseen += u64::from(launch.is_some());
-        Some(seen)
+        (Some(seen), done)
     }
 }

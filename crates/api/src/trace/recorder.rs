@@ -3,7 +3,7 @@
 //! The receiver never waits: a call that it has not taken yet can be interrupted by a signal, and
 //! may come from a hook that holds the store's lock. All that is slow is the clerk's.
 
-use super::book::{Book, Extent};
+use super::book::{Book, Extent, Request};
 use super::entry::Sighting;
 use super::owner::Owners;
 use super::sieve::{Sieve, Wish};
@@ -15,7 +15,7 @@ use crate::{GapNote, Guard, Result, StoreError};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, path::Path, thread};
 use whodid_events::*;
 use whodid_store::markers::Marker;
 use whodid_workspace::{Act, Aim, Answer, Attempt, Caller, Rest, Terrain, Touch};
@@ -27,6 +27,8 @@ const SEAL_INTERVAL: Duration = Duration::from_millis(25);
 const SURVIVOR_INTERVAL: Duration = Duration::from_secs(1);
 /// The receiver reads a preimage itself up to this size, which is quicker than waking the clerk.
 const QUICK_BYTES: u64 = 64 << 10;
+/// For the same reason it waits so long for the book, which the clerk holds to check one file.
+const PATIENCE: Duration = Duration::from_micros(30);
 
 pub(super) struct Recorder {
     core: Arc<Core>,
@@ -46,9 +48,8 @@ pub(super) struct Handle {
 }
 
 enum Order {
-    Admit(Request),
-    /// A folder's move, from the first path of each pair to the second.
-    Move(Vec<(Touch, Touch)>, Request),
+    /// With the folders that the call moves, from the first path of each pair to the second.
+    Admit(Request, Vec<(Touch, Touch)>),
     CatchUp(Arc<dyn Caller>),
     Wake,
     /// The command has ended. The sender is dropped when its receipts are in the log.
@@ -56,16 +57,24 @@ enum Order {
     End,
 }
 
-struct Request {
-    wishes: Vec<Wish>,
-    caller: Arc<dyn Caller>,
+/// Receipts that are on their way into the log.
+pub(super) struct Settling<'a> {
+    sieve: &'a Sieve,
+    done: Receiver<()>,
 }
 
 impl Handle {
-    pub fn settle(&self) -> Seen {
-        let (done, waiting) = mpsc::channel();
-        let _ = self.orders.send(Order::Settle(done));
-        let _ = waiting.recv();
+    pub fn settle(&self) -> Settling<'_> {
+        let (pending, done) = mpsc::channel();
+        // A clerk that has ended has written everything.
+        let _ = self.orders.send(Order::Settle(pending));
+        Settling { sieve: &self.sieve, done }
+    }
+}
+
+impl Settling<'_> {
+    pub fn wait(self) -> Seen {
+        let _ = self.done.recv();
         let seen = self.sieve.seen().clone();
         Seen { tracked: self.sieve.terrain.tracked_in(&seen.ignored), ..seen }
     }
@@ -115,6 +124,17 @@ impl Recorder {
         self.book.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn book_if_free(&self) -> Option<MutexGuard<'_, Book>> {
+        let began = Instant::now();
+        loop {
+            match self.book.try_lock() {
+                Ok(book) => return Some(book),
+                Err(_) if began.elapsed() > PATIENCE => return None,
+                Err(_) => std::hint::spin_loop(),
+            }
+        }
+    }
+
     fn pledge(&self) -> MutexGuard<'_, Option<Marker>> {
         self.pledge.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -150,44 +170,48 @@ impl Recorder {
         let _ = orders.send(Order::End);
     }
 
-    /// Answers what is quickly answered.
+    /// Answers what is quickly answered, and returns what is left for the clerk.
     fn sort(&self, Attempt { aim, caller }: Attempt) -> Option<Order> {
-        let (wishes, mut moves) = match aim {
-            Aim::Touch(touches) => (self.sieve.listed(touches), Vec::new()),
+        let (touches, mut moves) = match aim {
+            Aim::Touch(touches) => (touches, Vec::new()),
             Aim::Move(from, to) => (Vec::new(), vec![(from, to)]),
             Aim::Swap(one, other) => (Vec::new(), vec![(one.clone(), other.clone()), (other, one)]),
-            Aim::Knock(word)
-                if word == self.core.own_storage.as_path() || word == self.core.knock_for(&self.session) =>
-            {
-                return Some(Order::CatchUp(caller));
-            }
+            Aim::Knock(word) if self.is_addressed(&word) => return Some(Order::CatchUp(caller)),
             Aim::Knock(_) => Default::default(),
             Aim::Unseen => {
                 self.sieve.seen().counts.unseen += 1;
                 Default::default()
             }
         };
-        let ends = moves.iter().flat_map(|(from, to)| self.sieve.ends(from.clone(), to.clone()));
-        let request = Request { wishes: wishes.into_iter().chain(ends).collect(), caller };
-        moves.retain(|(from, _)| from.is_folder);
-        if request.wishes.is_empty() {
-            request.caller.answer(Answer::Proceed);
+        let mut wishes = self.sieve.listed(touches);
+        wishes.extend(moves.iter().flat_map(|(from, to)| self.sieve.ends(from.clone(), to.clone())));
+        if wishes.is_empty() {
+            caller.answer(Answer::Proceed);
             return None;
-        } else if !moves.is_empty() {
-            return Some(Order::Move(moves, request));
         }
-        let is_quick =
-            request.wishes.iter().map(|wish| wish.touch.size.unwrap_or(0)).sum::<u64>() <= QUICK_BYTES;
-        if is_quick && let Some(mut book) = self.book.try_lock().ok().filter(|book| !book.owners.has_company)
+        moves.retain(|(from, _)| from.is_folder);
+        let request = Request { wishes, caller, is_prompt: true };
+        if moves.is_empty()
+            && let Some((answer, was_idle)) = self.decide_at_once(&request)
         {
-            let was_idle = book.is_empty();
-            if let Some(Some(answer)) = self.guarded(|| self.decide(&mut book, &request)) {
-                drop(book);
-                request.caller.answer(answer);
-                return was_idle.then_some(Order::Wake);
-            }
+            request.caller.answer(answer);
+            return was_idle.then_some(Order::Wake);
         }
-        Some(Order::Admit(request))
+        Some(Order::Admit(Request { is_prompt: false, ..request }, moves))
+    }
+
+    fn is_addressed(&self, word: &Path) -> bool {
+        word == self.core.own_storage.as_path() || word == self.core.knock_for(&self.session)
+    }
+
+    /// The answer, if it needs no wait, and whether the book was empty until then.
+    fn decide_at_once(&self, request: &Request) -> Option<(Answer, bool)> {
+        if request.wishes.iter().filter_map(|wish| wish.touch.size).sum::<u64>() > QUICK_BYTES {
+            return None;
+        }
+        let mut book = self.book_if_free().filter(|book| !book.owners.has_company)?;
+        let was_idle = book.is_empty();
+        Some((self.guarded(|| self.decide(&mut book, request))??, was_idle))
     }
 
     /// `None` if receipts must be written first, to see what room is left.
@@ -205,7 +229,7 @@ impl Recorder {
             }
             book.steps.extend(steps.into_iter().map(|touch| touch.path.clone()));
         }
-        Ok((book.due().is_none() && book.admit(&request.wishes, &request.caller)?).then_some(Answer::Proceed))
+        Ok((book.due().is_none() && book.admit(request)?).then_some(Answer::Proceed))
     }
 
     fn admit(&self, request: &Request) -> Result<Answer> {
@@ -241,31 +265,38 @@ impl Recorder {
         }
     }
 
+    /// Carries out orders, and between them goes round the unsealed paths.
     fn serve(&self, orders: &Receiver<Order>) {
-        let (mut next_round, mut due, mut written) = (Instant::now(), 0, None::<Instant>);
+        let (mut next_round, mut left_in_round) = (Instant::now(), 0);
+        // When receipts were last written, from the command's end on.
+        let mut written = None::<Instant>;
         loop {
-            let is_idle = due == 0 && self.book().is_empty();
-            let order = match (due, is_idle) {
-                (1.., _) => orders.try_recv().or(Err(RecvTimeoutError::Timeout)),
-                (0, true) => orders.recv().map_err(Into::into),
-                (0, false) => orders.recv_timeout(next_round.saturating_duration_since(Instant::now())),
+            let order = if left_in_round > 0 {
+                orders.try_recv().or(Err(RecvTimeoutError::Timeout))
+            } else if self.book().is_empty() {
+                orders.recv().map_err(Into::into)
+            } else {
+                orders.recv_timeout(next_round.saturating_duration_since(Instant::now()))
             };
             match order {
                 Ok(Order::End) | Err(RecvTimeoutError::Disconnected) => break,
                 Ok(order) => {
-                    written = written.or(matches!(order, Order::Settle(_)).then(Instant::now));
+                    if matches!(order, Order::Settle(_)) {
+                        written = Some(Instant::now());
+                    }
                     self.carry_out(order);
                 }
-                Err(RecvTimeoutError::Timeout) if due > 0 => {
+                Err(RecvTimeoutError::Timeout) if left_in_round > 0 => {
                     self.guarded(|| self.seal_next());
-                    due -= 1;
+                    left_in_round -= 1;
                 }
                 Err(RecvTimeoutError::Timeout) => {
                     if written.is_some_and(|written| written.elapsed() > SURVIVOR_INTERVAL) {
                         self.guarded(|| self.book().write(Extent::Finished));
                         written = Some(Instant::now());
                     }
-                    (next_round, due) = (Instant::now() + SEAL_INTERVAL, self.book().unsealed.len());
+                    (next_round, left_in_round) =
+                        (Instant::now() + SEAL_INTERVAL, self.book().unsealed.len());
                 }
             }
         }
@@ -275,14 +306,12 @@ impl Recorder {
     }
 
     fn carry_out(&self, order: Order) {
-        let answer = |request: &Request| {
-            request.caller.answer(self.guarded(|| self.admit(request)).unwrap_or(Answer::Unrecordable))
-        };
         match order {
-            Order::Admit(request) => answer(&request),
-            Order::Move(folders, mut request) => {
-                folders.iter().for_each(|folder| self.add_content(folder, &mut request.wishes));
-                answer(&request);
+            Order::Admit(mut request, folders) => {
+                for folder in &folders {
+                    self.add_content(folder, &mut request.wishes);
+                }
+                request.caller.answer(self.guarded(|| self.admit(&request)).unwrap_or(Answer::Unrecordable));
             }
             Order::CatchUp(caller) => {
                 self.book().owners.has_company = true;

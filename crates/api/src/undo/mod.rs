@@ -86,14 +86,8 @@ impl Scope<'_> {
         let mut survey = self.survey(request.extent, &asked)?;
         self.follow_moves(&mut survey.operations)?;
         for identities in named {
-            let mut changed = survey.operations.iter().flat_map(|done| &done.changes);
             let name = self.core.logical(self.session, identities[0].as_path());
-            let refused = survey.refused.iter().map(|refusal| &refusal.path);
-            if !changed.any(|change| identities.iter().any(|path| change.target.canonical().is_within(path)))
-                && !refused
-                    .chain(survey.differed.values())
-                    .any(|path| path.as_path().starts_with(name.as_path()))
-            {
+            if !survey.concerns(&identities, &name) {
                 survey.refuse(name, Obstacle::NotChanged);
             }
         }

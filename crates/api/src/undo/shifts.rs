@@ -156,10 +156,12 @@ impl Picture<'_> {
                     listed.left_out == 0
                         && listed.entries.iter().all(|entry| shifts.contains_key(&folder.join(entry)))
                 });
-            match (!is_emptied).then(|| shifts.remove(&folder)).flatten() {
+            if is_emptied {
+                continue;
+            }
+            match shifts.remove(&folder) {
                 Some(shift) if shift.wanted.is_absent() => kept.push(shift.target.logical()),
-                Some(_) => self.refuse(&folder, Obstacle::Overlap),
-                None => {}
+                _ => self.refuse(&folder, Obstacle::Overlap),
             }
         }
         kept.reverse();

@@ -76,7 +76,9 @@ impl<'a> Sequencer<'a> {
             return self.clear(path);
         }
         self.waiting.push(path);
-        path.parent().inspect(|parent| self.reach(parent));
+        if let Some(parent) = path.parent() {
+            self.reach(&parent);
+        }
         let stays = shift.way == Way::InPlace
             && !self.leaving.contains_key(path)
             && shift.now.kind() == shift.wanted.kind()
@@ -121,7 +123,9 @@ impl<'a> Sequencer<'a> {
             }
             self.carried.insert(path, content);
         }
-        below(shifts, path).rev().filter(|_| is_folder(now)).for_each(|(inner, _)| self.clear(inner));
+        if is_folder(now) {
+            below(shifts, path).rev().for_each(|(inner, _)| self.clear(inner));
+        }
         if unkept.is_some() {
             self.steps.trashed.push(target.logical());
             self.step(now, |change| change.trash(path.as_path()));

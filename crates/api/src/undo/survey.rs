@@ -29,6 +29,14 @@ impl Survey {
         self.refused.push(Refusal { path, reason, by: None });
     }
 
+    /// Whether anything was changed, refused or seen to differ at or below a path with these identities.
+    pub fn concerns(&self, identities: &[CanonicalPath], name: &LogicalPath) -> bool {
+        let mut changed = self.operations.iter().flat_map(|done| &done.changes);
+        let mut noted = self.refused.iter().map(|refusal| &refusal.path).chain(self.differed.values());
+        changed.any(|change| identities.iter().any(|path| change.target.canonical().is_within(path)))
+            || noted.any(|path| path.as_path().starts_with(name.as_path()))
+    }
+
     /// Not even a partial undo changes a path that differed while an unknown call ran.
     pub fn hold_back_differed(&mut self, picture: &mut Picture) {
         for (path, name) in std::mem::take(&mut self.differed) {
@@ -122,10 +130,11 @@ impl Scope<'_> {
                 .push(NotCovered { kind: Uncovered::UnknownCall, call: self.unknown_call(row)? });
         }
         // The paths that an audit only counts, or did not see, may be any.
-        for (holds, reason) in [(has_unlisted, Obstacle::UnknownCall), (has_unaudited, Obstacle::Unaudited)] {
-            if holds {
-                survey.refuse(everywhere(), reason);
-            }
+        if has_unlisted {
+            survey.refuse(everywhere(), Obstacle::UnknownCall);
+        }
+        if has_unaudited {
+            survey.refuse(everywhere(), Obstacle::Unaudited);
         }
         Ok(())
     }

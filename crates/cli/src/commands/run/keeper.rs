@@ -29,15 +29,16 @@ pub async fn traced(run: Run) -> Result<u8> {
 fn front() -> Result<u8> {
     let (reader, _writer) =
         rustix::pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(io::Error::from)?;
-    let (relay, mut reader, mut command) =
-        (Relay::new()?, File::from(reader), Command::new(std::env::current_exe()?));
+    let (relay, mut reader) = (Relay::new()?, File::from(reader));
+    let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(VARIABLE, reader.as_raw_fd().to_string());
     let mut keeper = command.spawn()?;
     let status = relay.until(Pid::from_child(&keeper), || {
         let (ended, mut early) = (keeper.try_wait()?, [0]);
-        Ok(reader
-            .read_exact(&mut early)
-            .map_or(ended.map(|ended| ended.code()), |()| Some(Some(early[0].into()))))
+        Ok(match reader.read_exact(&mut early) {
+            Ok(()) => Some(Some(early[0].into())),
+            Err(_) => ended.map(|ended| ended.code()),
+        })
     })?;
     status.map(|status| status as u8).ok_or_else(|| {
         Failure::new("the tracer was killed", "what is left of the command can't change files; run it again")
@@ -78,7 +79,11 @@ async fn keep(run: Run, pipe: &str) -> Result<u8> {
 }
 
 fn has_survivors() -> bool {
-    std::iter::repeat_with(|| wait(WaitOptions::NOHANG))
-        .find(|ended| !matches!(ended, Ok(Some(_))))
-        .is_some_and(|left| left.is_ok())
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_reaped)) => {}
+            Ok(None) => return true,
+            Err(_no_child) => return false,
+        }
+    }
 }

@@ -17,12 +17,8 @@ pub fn run(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<i32> {
         // A traced run's orphans are our children too.
         while let Some((ended, status)) = wait(WaitOptions::NOHANG)? {
             if ended == child {
-                return Ok(Some(
-                    status
-                        .exit_status()
-                        .or(status.terminating_signal().map(|signal| 128 + signal))
-                        .unwrap_or(1),
-                ));
+                let signal = status.terminating_signal().map(|signal| 128 + signal);
+                return Ok(Some(status.exit_status().or(signal).unwrap_or(1)));
             }
         }
         Ok(None)

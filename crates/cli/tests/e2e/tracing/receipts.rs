@@ -196,12 +196,17 @@ fn a_tracked_file_in_an_ignored_folder() {
 }
 
 #[test]
-fn a_folder_too_large_to_hold_in_memory_that_is_moved_and_then_removed() {
+fn a_file_that_is_removed_after_its_folder_moved_with_more_than_memory_holds() {
     let stage = Stage::new("");
-    stage.sh("mkdir big; for n in $(seq 10); do yes line $n $(seq 999) | head -c 8000000 > big/$n; done");
+    stage.sh("mkdir big; truncate -s 8000000 big/{1..9}; echo text > big/last");
     let before = stage.tree();
-    // The one process is still running when it makes its next call.
-    stage.run("", r#"python3 -c "import os, shutil; os.rename('big', 'moved'); shutil.rmtree('moved')""#);
+    // The process that moved it is still busy when another removes it.
+    let script = r#"python3 -c "
+import os, threading
+os.rename('big', 'moved')
+remover = threading.Thread(target=os.remove, args=['moved/last']); remover.start()
+while remover.is_alive(): pass""#;
+    stage.run("", script);
     stage.sh(&format!("whodid undo {}", stage.session()));
     assert!(stage.tree() == before);
 }
@@ -261,4 +266,17 @@ fn diff_blame_and_commits_cover_traced_receipts() {
     assert_eq!(stage.json("blame a")["lines"][1]["session"], session);
     let commit = &stage.json(&format!("commits {session}"))["commits"][0];
     assert_eq!(commit["same_content"], json!([{"session": session, "path": "a"}]));
+}
+
+#[test]
+fn a_write_right_after_a_change_of_root_is_not_taken_for_one_to_our_own_path() {
+    let script = r#"unshare -r python3 -c "
+import os
+open('a', 'a').write('x'); os.chroot('src'); open('/x', 'a').write('x')""#;
+    let stage = Stage::new(FILES);
+    assert_eq!(stage.run("", script)["trace"]["unseen"], 1);
+    assert_eq!(
+        (stage.nets(), &stage.changes()["unknown"][0]["seen"]),
+        (vec!["modified a".into()], &json!(["src/x"]))
+    );
 }

@@ -15,7 +15,7 @@ pub const DOOR: &str = "/dev/null/whodid";
 pub struct Decoder<'a> {
     pub tracee: Tracee,
     pub arguments: [u64; 6],
-    pub own: &'a OwnView,
+    pub own: &'a mut OwnView,
     pub links: &'a mut HardLinks,
 }
 
@@ -62,6 +62,10 @@ impl Decoder<'_> {
                 Ok(Aim::Touch(vec![touch(vacant(self.locate((AT_FDCWD, name), Leaf::Keep)?)?, Act::Create)]))
             }
             Shape::Exec => self.inherited(),
+            Shape::Reroot => {
+                self.own.roots.expect_changes();
+                Err(Miss::Harmless)
+            }
             Shape::Ring => Err(Miss::Harmless),
         }
     }
@@ -73,11 +77,11 @@ impl Decoder<'_> {
         Ok((folder.map_or(AT_FDCWD, |folder| self.arguments[folder] as i32), name.unwrap_or_default()))
     }
 
-    fn locate(&self, (folder, name): (i32, PathBuf), leaf: Leaf) -> Result<Spot, Miss> {
+    fn locate(&mut self, (folder, name): (i32, PathBuf), leaf: Leaf) -> Result<Spot, Miss> {
         self.tracee.locate(self.own, (folder, &name), leaf)
     }
 
-    fn entry(&self, place: Place) -> Result<Spot, Miss> {
+    fn entry(&mut self, place: Place) -> Result<Spot, Miss> {
         self.locate(self.name(place)?, Leaf::Keep)
     }
 

@@ -77,7 +77,8 @@ impl Listener {
             // Any later program inherits only what was opened under the trace.
             Some(Shape::Exec) if std::mem::replace(&mut self.has_started, true) => Err(Miss::Harmless),
             Some(shape) => {
-                Decoder { tracee, arguments: data.args, own: &self.own, links: &mut self.links }.aim(shape)
+                Decoder { tracee, arguments: data.args, own: &mut self.own, links: &mut self.links }
+                    .aim(shape)
             }
         };
         match aim {

@@ -5,6 +5,7 @@ mod holders;
 mod kernel;
 mod links;
 mod listener;
+mod roots;
 mod syscalls;
 mod terrain;
 mod tracee;

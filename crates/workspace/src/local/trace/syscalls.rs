@@ -36,6 +36,8 @@ pub enum Shape {
     /// It makes a socket, if the address is a path.
     Bind,
     Exec,
+    /// It changes no file, but may change where paths lead.
+    Reroot,
     /// What goes through an `io_uring` passes no filter.
     Ring,
 }
@@ -76,6 +78,10 @@ const SHAPES: &[(c_long, Shape)] = &[
     (SYS_open_by_handle_at, Shape::OpenHandle(2)),
     (SYS_bind, Shape::Bind),
     (SYS_execve, Shape::Exec),
+    (SYS_unshare, Shape::Reroot),
+    (SYS_setns, Shape::Reroot),
+    (SYS_chroot, Shape::Reroot),
+    (SYS_pivot_root, Shape::Reroot),
     (SYS_io_uring_setup, Shape::Ring),
 ];
 

@@ -3,8 +3,9 @@
 use super::super::entry::is_missing;
 use super::super::resolve::{View, resolve_in};
 use super::kernel;
+use super::roots::{ForeignRoot, Roots};
 use crate::Leaf;
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxFlags};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
@@ -14,8 +15,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use whodid_events::CanonicalPath;
 
-/// The longest path, and the smallest page. A read that stays within one page is all or nothing.
-const PAGE: usize = 4096;
+const LONGEST_PATH: usize = 4096;
+/// A name is read in aligned pieces of this size. None crosses a page, so each is all or nothing.
+const PIECE: usize = 512;
 
 /// Why a call names no file that can be recorded.
 pub enum Miss {
@@ -50,7 +52,7 @@ pub fn id(found: &Metadata) -> FileId {
 
 /// What a traced thread's view is compared with.
 pub struct OwnView {
-    root: (u64, u64),
+    pub roots: Roots,
     pub workspace: CanonicalPath,
     workspace_id: FileId,
 }
@@ -58,20 +60,11 @@ pub struct OwnView {
 impl OwnView {
     pub fn new(workspace: &CanonicalPath) -> io::Result<Self> {
         let workspace_id = id(&fs::metadata(workspace.as_path())?);
-        Ok(Self {
-            root: mount_and_inode(Path::new("/proc/self/root"))?,
-            workspace: workspace.clone(),
-            workspace_id,
-        })
+        Ok(Self { roots: Roots::new()?, workspace: workspace.clone(), workspace_id })
     }
 }
 
-fn mount_and_inode(path: &Path) -> io::Result<(u64, u64)> {
-    let found = rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID | StatxFlags::INO)?;
-    Ok((found.stx_mnt_id, found.stx_ino))
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Tracee(pub u32);
 
 impl Tracee {
@@ -86,10 +79,10 @@ impl Tracee {
     }
 
     pub fn name(self, address: u64) -> io::Result<PathBuf> {
-        let (mut name, mut page) = (Vec::new(), [0; PAGE]);
-        while name.len() < PAGE {
+        let (mut name, mut piece) = (Vec::new(), [0; PIECE]);
+        while name.len() < LONGEST_PATH {
             let at = address.wrapping_add(name.len() as u64);
-            let part = &mut page[at as usize % PAGE..];
+            let part = &mut piece[at as usize % PIECE..];
             kernel::read_memory(self.0, at, part)?;
             let end = part.iter().position(|&byte| byte == 0);
             name.extend(&part[..end.unwrap_or(part.len())]);
@@ -110,16 +103,22 @@ impl Tracee {
     }
 
     /// Where `name` leads from the descriptor `folder`. An empty name is the descriptor's own file.
-    pub fn locate(self, own: &OwnView, (folder, name): (i32, &Path), leaf: Leaf) -> Result<Spot, Miss> {
-        let root = self.entry("root");
-        let foreign = (mount_and_inode(&root)? != own.root).then(|| fs::read_link(&root)).transpose()?;
-        let view = TraceeView { tracee: self, root: foreign.map(|named| (root, named)) };
+    pub fn locate(self, own: &mut OwnView, (folder, name): (i32, &Path), leaf: Leaf) -> Result<Spot, Miss> {
+        let view = TraceeView { tracee: self, root: own.roots.of(self)? };
         let path = match folder {
             _ if name.is_absolute() => name.components().collect(),
             libc::AT_FDCWD => view.onward(&self.entry("cwd"), name)?,
             folder => view.onward(&self.entry(format_args!("fd/{folder}")), name)?,
         };
-        let spot = match view.root.is_none().then(|| without_links(&path, leaf)).flatten() {
+        let known = match view.root {
+            Some(_) => None,
+            // The kernel names a descriptor's file by its physical path.
+            None if name.as_os_str().is_empty() => {
+                Some(Spot { found: path.symlink_metadata().ok(), path: CanonicalPath::new(&path) })
+            }
+            None => without_links(&path, leaf),
+        };
+        let spot = match known {
             Some(spot) => spot,
             None => {
                 let path = resolve_in(&view, &path, leaf)?.path;
@@ -151,7 +150,9 @@ impl Tracee {
 
 /// Most paths have no link on their way, which the kernel confirms in one call.
 fn without_links(path: &Path, leaf: Leaf) -> Option<Spot> {
-    path.components().all(|part| part != Component::ParentDir).then_some(())?;
+    if path.components().any(|part| part == Component::ParentDir) {
+        return None;
+    }
     let flags =
         OFlags::PATH | OFlags::CLOEXEC | if leaf == Leaf::Keep { OFlags::NOFOLLOW } else { OFlags::empty() };
     let found = match rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
@@ -163,13 +164,15 @@ fn without_links(path: &Path, leaf: Leaf) -> Option<Spot> {
 
 struct TraceeView {
     tracee: Tracee,
-    /// The way to its root and our name for that, if it has other mounts or another root than we do.
-    root: Option<(PathBuf, PathBuf)>,
+    root: Option<ForeignRoot>,
 }
 
 impl TraceeView {
     fn reach(&self, path: &Path) -> PathBuf {
-        self.root.as_ref().map_or(path.into(), |(root, _)| root.join(path.strip_prefix("/").unwrap_or(path)))
+        match &self.root {
+            Some(root) => root.way.join(path.strip_prefix("/").unwrap_or(path)),
+            None => path.into(),
+        }
     }
 
     /// The path of the file behind one of `/proc`'s links, unless it has none, like a pipe.
@@ -182,6 +185,9 @@ impl TraceeView {
 
     /// Where `name` leads from such a file. `..` leads out of a folder even once that is removed.
     fn onward(&self, link: &Path, name: &Path) -> io::Result<PathBuf> {
+        if name.as_os_str().is_empty() {
+            return self.held(link);
+        }
         let mut parts = name.components().filter(|part| *part != Component::CurDir).peekable();
         let goes_up = parts.peek() == Some(&Component::ParentDir);
         let mut path = if goes_up { self.below_root(fs::read_link(link)?)? } else { self.held(link)? };
@@ -197,8 +203,8 @@ impl TraceeView {
         if path.is_relative() {
             return Err(Errno::NOENT.into());
         }
-        let below = self.root.as_ref().and_then(|(_, named)| path.strip_prefix(named).ok());
-        Ok(below.map_or(path.clone(), |below| Path::new("/").join(below)))
+        let below = self.root.as_ref().and_then(|root| path.strip_prefix(&root.name).ok());
+        Ok(below.map(|below| Path::new("/").join(below)).unwrap_or(path))
     }
 
     /// Our own name for a path of this view, going by devices and inodes.
