@@ -24,11 +24,14 @@ pub(super) struct Request {
     pub is_prompt: bool,
 }
 
-/// What a call finds at a path that the run is not writing yet.
-struct Opening {
-    /// `None` if the path's entry can go on.
-    fresh: Option<Entry>,
-    outsiders: Option<Outsiders>,
+/// What a call does to a path's entry, before it touches that.
+enum Opening {
+    /// It begins a new one.
+    Fresh(Entry),
+    /// It takes up one that the run was done with. These processes hold the file meanwhile.
+    Resumed(Option<Outsiders>),
+    /// It gives one that is open the preimage that it lacked.
+    Mended(Entry),
 }
 
 /// Which entries become receipts.
@@ -105,7 +108,7 @@ impl Book {
         let mut openings = Vec::new();
         for Wish { touch, is_carried } in wishes {
             let mut opening = self.opening(touch, &owner, *is_prompt);
-            if let Some(Opening { fresh: Some(entry), .. }) = &mut opening {
+            if let Some(Opening::Fresh(entry) | Opening::Mended(entry)) = &mut opening {
                 if *is_carried && (held > HELD_BYTES || room.less(entry.cost()).is_err()) {
                     entry.before.let_content_go();
                     is_bare = true;
@@ -128,7 +131,7 @@ impl Book {
         Ok(true)
     }
 
-    /// `None` if the run is still writing the path.
+    /// `None` if the path's entry is open and can go on as it is.
     fn opening(
         &self,
         Touch { path, act, size, .. }: &Touch,
@@ -136,8 +139,8 @@ impl Book {
         is_prompt: bool,
     ) -> Option<Opening> {
         let earlier = self.entries.get(path);
-        if earlier.is_some_and(|earlier| earlier.after.is_none()) {
-            return None;
+        if let Some(open) = earlier.filter(|earlier| earlier.after.is_none()) {
+            return open.with_preimage(&self.core).map(Opening::Mended);
         }
         // Asked first, so that no write of theirs falls between the reading and the answer.
         let outsiders =
@@ -151,19 +154,30 @@ impl Book {
         let goes_on = earlier.is_some_and(|earlier| {
             earlier.owner.call == owner.call && earlier.after.as_ref().is_some_and(is_as_left)
         });
-        let fresh = (!goes_on).then(|| Entry::new(target, owner.clone(), self.core.now(), now));
-        Some(Opening { fresh, outsiders })
+        if goes_on {
+            return Some(Opening::Resumed(outsiders));
+        }
+        let mut fresh = Entry::new(target, owner.clone(), self.core.now(), now);
+        fresh.share_with(outsiders);
+        Some(Opening::Fresh(fresh))
     }
 
-    fn open(&mut self, path: &CanonicalPath, Opening { fresh, outsiders }: Opening) {
-        if let Some(fresh) = fresh {
-            let earlier = self.entries.insert(path.clone(), fresh);
-            self.closed.extend(earlier.filter(|earlier| earlier.after.is_some()));
-        }
-        if let Some(entry) = self.entries.get_mut(path) {
-            self.held = self.held.saturating_sub(entry.after.take().map_or(0, |after| after.weight()));
-            entry.share_with(outsiders);
-            self.unsealed.push_back(path.clone());
+    fn open(&mut self, path: &CanonicalPath, opening: Opening) {
+        match opening {
+            Opening::Fresh(entry) => {
+                let earlier = self.entries.insert(path.clone(), entry);
+                self.closed.extend(earlier.filter(|earlier| earlier.after.is_some()));
+                self.unsealed.push_back(path.clone());
+            }
+            Opening::Resumed(outsiders) => {
+                let Some(entry) = self.entries.get_mut(path) else { return };
+                self.held = self.held.saturating_sub(entry.after.take().map_or(0, |after| after.weight()));
+                entry.share_with(outsiders);
+                self.unsealed.push_back(path.clone());
+            }
+            Opening::Mended(entry) => {
+                self.entries.insert(path.clone(), entry);
+            }
         }
     }
 

@@ -106,6 +106,14 @@ impl Entry {
         Self { began, before: now, acts, is_sequel: true, is_disturbed: false, ..self.clone() }
     }
 
+    /// The same with the bytes of `before`, if those were let go and the file still has them.
+    pub fn with_preimage(&self, core: &Core) -> Option<Self> {
+        self.before.state().file().filter(|file| file.keeping == Keeping::Skipped)?;
+        let before =
+            Sighting::of(core, &self.target).filter(|now| now.state().is_same(self.before.state()))?;
+        Some(Self { before, ..self.clone() })
+    }
+
     pub fn path(&self) -> &CanonicalPath {
         self.target.canonical()
     }
