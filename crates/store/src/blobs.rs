@@ -65,6 +65,11 @@ impl<'a> Blobs<'a> {
         Ok(Loose(self.0).has(digest)? || Packs(self.0).has(digest)?)
     }
 
+    /// Whether damage to a pack may hide contents that were stored.
+    pub(crate) fn has_damaged_pack(&self) -> Result<bool> {
+        Packs(self.0).any_is_damaged()
+    }
+
     /// Begins to store about `count` contents.
     pub fn writer(self, count: usize) -> Result<BlobWriter<'a>> {
         let no_sweep = Lock::shared(self.0, Chore::Sweep)?;

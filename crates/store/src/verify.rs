@@ -134,6 +134,7 @@ impl Store {
         snapshot.each(Selection::ALL, each)?;
         let mut lost = Vec::from_iter(needs.lost);
         lost.sort_by_key(|(_, need)| need.position);
+        let has_damaged_pack = !lost.is_empty() && self.blobs().has_damaged_pack()?;
         // Meanwhile a content may have been stored, or have expired and gone.
         self.read(|now| {
             for ((root, digest), Need { file, position, kind, was_stored }) in lost {
@@ -142,6 +143,7 @@ impl Store {
                 }
                 let cause = match (self.blobs().has(digest)?, was_stored) {
                     (true, _) => "a file of evidence fails its digest",
+                    (false, _) if has_damaged_pack => "a pack of evidence is damaged",
                     (false, true) => "a file of evidence is missing",
                     (false, false) => {
                         found.never_stored += 1;

@@ -86,10 +86,15 @@ async fn a_backup_and_a_salvage_hold_the_packs() {
 async fn verify_finds_damage_in_each_part_of_a_pack_and_the_next_writer_mends_it() {
     let world = World::new().await;
     let session = world.start("s").await;
-    world.apply(&session, group("a", 0..40)).await;
+    // No intent names these contents, so only the pack's own damage shows that they were stored.
+    let declared =
+        (0..40).fold(Change::new(), |change, number| change.declare(number.to_string(), Verb::Write));
+    let lease = world.prepare(&session, declared).await;
+    (0..40).for_each(|number| world.put(number.to_string(), content(number)));
+    lease.commit(Report::done()).await.unwrap();
     let pack = files(&world).remove(0);
     let whole = fs::read(&pack).unwrap();
-    let (seal, frame, key, slot) = (0, 30, whole.len() - 40 * 52, whole.len() - 1);
+    let (seal, frame, key, slot) = (0, 40, whole.len() - 40 * 52, whole.len() - 1);
     for place in [seal, frame, key, slot] {
         let mut damaged = whole.clone();
         damaged[place] ^= 0x80;
@@ -105,7 +110,7 @@ async fn verify_finds_damage_in_each_part_of_a_pack_and_the_next_writer_mends_it
 async fn gc_removes_a_pack_whose_writer_died() {
     let world = World::new().await;
     world.apply(&world.start("s").await, group("a", 0..40)).await;
-    fs::write(world.store().join("evidence/pack-0000000000000001"), [&[0; 16][..], b"canary"].concat())
+    fs::write(world.store().join("evidence/pack-0000000000000001"), [&[0; 24][..], b"canary"].concat())
         .unwrap();
     world.ledger.gc().await.unwrap();
     assert_eq!((world.store_holds("canary"), files(&world).len()), (false, 1));

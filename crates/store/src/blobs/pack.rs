@@ -1,7 +1,7 @@
 //! One file for many contents. It is written once, and is then only read or removed.
 //!
 //! ```text
-//! seal    the number of contents, and where their keys begin
+//! seal    the number of contents, where their keys begin, and a CRC-32 of the keys and the slots
 //! frames  one zstd frame for each content
 //! keys    the first four bytes of each digest, in order
 //! slots   for each key: the whole digest, and the offset and the length of its frame
@@ -18,7 +18,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use whodid_events::Digest;
 
-const SEAL: u64 = 16;
+const SEAL: u64 = 24;
 const KEY: u64 = 4;
 const SLOT: u64 = 48;
 /// Frames gather in memory up to so many bytes.
@@ -58,13 +58,16 @@ pub struct Pack {
     file: Handle,
     count: u64,
     keys_at: u64,
+    checksum: u64,
 }
 
 /// What is under a pack's name.
 pub enum Opened {
     Sealed(Pack),
-    /// It is being written, its writer died, or it is damaged.
+    /// It is being written, or its writer died.
     Unsealed,
+    /// Its seal does not fit its length.
+    Damaged,
     Gone,
 }
 
@@ -72,10 +75,27 @@ impl Pack {
     pub fn open(layout: &Layout, id: PackId, access: Access) -> Result<Opened> {
         let Some(file) = found(layout.file(id.path(layout), access))? else { return Ok(Opened::Gone) };
         let seal = file.read_start(SEAL)?;
-        let &[count, keys_at] = seal.as_chunks().0 else { return Ok(Opened::Unsealed) };
-        let (count, keys_at) = (u64::from_le_bytes(count), u64::from_le_bytes(keys_at));
+        if seal.iter().all(|&byte| byte == 0) {
+            return Ok(Opened::Unsealed);
+        }
+        let &[count, keys_at, checksum] = seal.as_chunks().0 else { return Ok(Opened::Damaged) };
+        let [count, keys_at, checksum] = [count, keys_at, checksum].map(u64::from_le_bytes);
         let end = count.saturating_mul(KEY + SLOT).saturating_add(keys_at);
-        Ok(if end == file.len()? { Opened::Sealed(Self { file, count, keys_at }) } else { Opened::Unsealed })
+        Ok(if end == file.len()? {
+            Opened::Sealed(Self { file, count, keys_at, checksum })
+        } else {
+            Opened::Damaged
+        })
+    }
+
+    /// Look-ups do without this check, since damage can only make them miss.
+    pub fn has_intact_index(&self) -> Result<bool> {
+        let index = self.file.read_vec(self.keys_at, (self.count * (KEY + SLOT)) as usize)?;
+        Ok(u64::from(crc32fast::hash(&index)) == self.checksum)
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        Ok(self.file.read_start(u64::MAX)?)
     }
 
     pub fn keys(&self) -> Result<Vec<Key>> {
@@ -109,7 +129,9 @@ impl Pack {
     }
 
     fn write_seal(&self) -> Result<()> {
-        Ok(self.file.write(0, [self.count, self.keys_at].map(u64::to_le_bytes).as_flattened())?)
+        Ok(self
+            .file
+            .write(0, [self.count, self.keys_at, self.checksum].map(u64::to_le_bytes).as_flattened())?)
     }
 }
 
@@ -158,13 +180,14 @@ impl PackWriter {
 
     /// Makes it readable. Neither the seal nor the name is durable yet.
     pub fn seal(mut self) -> Result<Pack> {
-        let keys_at = self.size();
+        let (keys_at, frames) = (self.size(), self.buffer.len());
         self.slots.sort_unstable_by_key(|slot| slot.digest);
         self.buffer.extend(self.slots.iter().flat_map(|slot| key(slot.digest)));
         self.slots.iter().for_each(|slot| slot.encode(&mut self.buffer));
+        let checksum = crc32fast::hash(&self.buffer[frames..]).into();
         self.flush()?;
         self.file.sync_data()?;
-        let pack = Pack { file: self.file, count: self.slots.len() as u64, keys_at };
+        let pack = Pack { file: self.file, count: self.slots.len() as u64, keys_at, checksum };
         pack.write_seal()?;
         Ok(pack)
     }

@@ -50,10 +50,22 @@ impl<'a> Packs<'a> {
 
     pub fn copy_to(self, to: Packs) -> Result<()> {
         for id in self.list()? {
-            let Some(file) = found(self.0.file(id.path(self.0), Access::Read))? else { continue };
-            to.0.file(id.path(to.0), Access::Create)?.write(0, &file.read_start(u64::MAX)?)?;
+            if let Opened::Sealed(pack) = Pack::open(self.0, id, Access::Read)? {
+                to.0.file(id.path(to.0), Access::Create)?.write(0, &pack.bytes()?)?;
+            }
         }
         Ok(())
+    }
+
+    pub fn any_is_damaged(self) -> Result<bool> {
+        for id in self.list()? {
+            match Pack::open(self.0, id, Access::Read)? {
+                Opened::Sealed(pack) if !pack.has_intact_index()? => return Ok(true),
+                Opened::Damaged => return Ok(true),
+                Opened::Sealed(_) | Opened::Unsealed | Opened::Gone => {}
+            }
+        }
+        Ok(false)
     }
 
     /// What `take` makes of the first copy of `digest` that it can use.
@@ -103,7 +115,7 @@ impl<'a> Packs<'a> {
                 Some(keys) => keys.clone(),
                 None => match Pack::open(self.0, id, Access::Read)? {
                     Opened::Sealed(pack) => pack.keys()?.into(),
-                    Opened::Unsealed => continue,
+                    Opened::Unsealed | Opened::Damaged => continue,
                     // A sweep has moved its contents to a pack that the list may lack.
                     Opened::Gone => {
                         listed = self.list()?;

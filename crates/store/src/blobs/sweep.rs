@@ -128,13 +128,13 @@ impl Sweep<'_> {
     fn has_waste(&self, id: PackId) -> Result<bool> {
         Ok(match Pack::open(self.layout, id, Access::Read)? {
             Opened::Sealed(pack) => pack.all_slots()?.iter().any(|slot| self.unused.contains(&slot.digest)),
-            Opened::Unsealed => true,
+            Opened::Unsealed | Opened::Damaged => true,
             Opened::Gone => false,
         })
     }
 
     /// Removes a pack that has waste, once a new one with the rest is durable. Returns the new one.
-    /// With no writer at work, nobody will seal a pack that is not sealed.
+    /// With no writer at work, one that is not sealed will never be readable.
     fn thin(&mut self, id: PackId) -> Result<Option<PackId>> {
         let mut heir = None;
         if let Opened::Sealed(pack) = Pack::open(self.layout, id, Access::Read)? {
