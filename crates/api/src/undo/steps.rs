@@ -126,6 +126,9 @@ impl<'a> Sequencer<'a> {
         if is_folder(now) {
             below(shifts, path).rev().for_each(|(inner, _)| self.clear(inner));
         }
+        if *now == State::Special {
+            self.steps.irreversible.push(target.logical());
+        }
         if unkept.is_some() {
             self.steps.trashed.push(target.logical());
             self.step(now, |change| change.trash(path.as_path()));

@@ -168,12 +168,23 @@ fn write_not_covered(out: &mut dyn Write, not_covered: &[NotCovered]) -> io::Res
         let heading = format!("? not covered: {} with unknown effects", counted(count, "call"));
         writeln!(out, "\n{}", paint(UNSURE, heading))?;
         let mut calls = Vec::from_iter(not_covered.iter().filter_map(|work| work.call.as_ref()));
+        let skipped = calls
+            .iter()
+            .flat_map(|call| &call.not_seen)
+            .filter(|gap| gap.kind == whodid::UnseenKind::Ignored);
+        let skipped = std::collections::BTreeSet::from_iter(
+            skipped.filter_map(|gap| Some(gap.path.as_ref()?.to_string())),
+        );
         calls.sort_by_key(|call| std::cmp::Reverse((call.seen_count > 0, call.position)));
         calls.truncate(LISTED_CALLS);
         calls.sort_by_key(|call| call.position);
         crate::uncertainty::rows(&calls).write(out, "    ")?;
         if count > calls.len() {
             writeln!(out, "    {DIM}{} more, which --json lists{DIM:#}", count - calls.len())?;
+        }
+        if !skipped.is_empty() {
+            let folders = Vec::from_iter(skipped).join(", ");
+            writeln!(out, "    what has no receipt stays as it is in ignored folders, such as {folders}")?;
         }
     }
     if not_covered.len() > count {

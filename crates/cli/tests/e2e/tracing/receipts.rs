@@ -246,7 +246,8 @@ fn what_changes_nothing_or_is_scratch_is_counted_and_not_listed() {
     assert!(
         report["not_seen"].as_array().unwrap().contains(&json!({"kind": "ignored_folder", "path": "out"}))
     );
-    stage.sh(&format!("whodid undo {}; git diff --exit-code", stage.session()));
+    let said = stage.sh(&format!("whodid undo {}; git diff --exit-code", stage.session()));
+    assert!(said.contains("stays as it is in ignored folders, such as out"), "{said}");
 }
 
 #[test]
