@@ -237,11 +237,11 @@ fn a_descriptor_that_the_command_inherits() {
 #[test]
 fn what_changes_nothing_or_is_scratch_is_counted_and_not_listed() {
     let script = ": >> a; touch b; echo x > gone; rm gone; mkdir -p src; ! rmdir src 2>/dev/null
-        echo x > $TMPDIR/f; mkdir out; echo x > out/f; mkdir -p ~/.cache; echo x > ~/.claude.json; echo x >> c";
+        echo x > $TMPDIR/f; mkdir out; echo x > out/f; mkdir -p ~/.cache ~/.bun/install/cache; echo x > ~/.claude.json; echo x >> c";
     let stage = Stage::new(&format!("{FILES}; echo out/ > .gitignore"));
     let report = stage.run("", script);
     let counts =
-        json!({"receipts": 1, "unchanged": 3, "transient": 1, "unlisted": 5, "refused": 0, "unseen": 0});
+        json!({"receipts": 1, "unchanged": 3, "transient": 1, "unlisted": 8, "refused": 0, "unseen": 0});
     assert_eq!((&report["trace"], stage.nets()), (&counts, vec!["modified c".into()]));
     assert!(
         report["not_seen"].as_array().unwrap().contains(&json!({"kind": "ignored_folder", "path": "out"}))

@@ -20,10 +20,11 @@ use whodid_events::CanonicalPath;
 
 const SCRATCH: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "/run"];
 /// Each variable that names such a folder, and where that is in the home folder without it.
-const USER_SCRATCH: [(&str, &str); 4] = [
+const USER_SCRATCH: [(&str, &str); 5] = [
     ("XDG_CACHE_HOME", ".cache"),
     ("XDG_STATE_HOME", ".local/state"),
     ("npm_config_cache", ".npm"),
+    ("BUN_INSTALL_CACHE_DIR", ".bun/install/cache"),
     ("CCACHE_DIR", ".ccache"),
 ];
 const CARGO_SCRATCH: [&str; 3] = ["registry", "git", ".*-cache*"];
