@@ -14,7 +14,7 @@ use crate::{Call, Error, Invalid, Ledger, NewSession, Result};
 use admission::Admission;
 use foldhash::HashMap;
 use receipts::Targets;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use whodid_events::*;
 use whodid_projections::views::{Gate, Lineage};
@@ -109,8 +109,8 @@ impl Ledger {
     #[tracing::instrument(level = "debug", skip_all, fields(calls = calls.len()))]
     pub async fn import(&self, calls: Vec<ToldCall>) -> Result<Imported> {
         self.run(move |core| {
-            let (admissions, sessions, users, targets, done) = Default::default();
-            let mut importer = Importer { core, admissions, sessions, users, targets, done };
+            let (admissions, sessions, users, workspaces, targets, done) = Default::default();
+            let mut importer = Importer { core, admissions, sessions, users, workspaces, targets, done };
             core.write(|transaction| {
                 importer.users = users_of_keys(transaction, &calls)?;
                 calls.into_iter().try_for_each(|call| importer.take(transaction, call))
@@ -142,6 +142,7 @@ struct Importer<'a> {
     sessions: HashMap<SessionId, Standing>,
     /// For each valid key of the batch, the roots that have used it, in order.
     users: HashMap<Key, Vec<RootNo>>,
+    workspaces: HashMap<PathBuf, Workspace>,
     targets: Targets,
     done: Imported,
 }
@@ -261,14 +262,10 @@ impl Importer<'_> {
         Ok(session)
     }
 
-    /// A folder that is gone belongs to the repository that held it, if one did.
-    fn workspace(&self, told: &ToldSession) -> Workspace {
-        let nearest =
-            told.folder.ancestors().find_map(|folder| Some((folder, self.core.locate(folder).ok()?)));
-        let found = nearest.filter(|(folder, found)| *folder == told.folder || found.repository.is_some());
-        let gone = || Workspace { folder: CanonicalPath::new(&told.folder), repository: None, branch: None };
-        let workspace = found.map_or_else(gone, |(_, found)| found);
-        Workspace { branch: told.branch.clone().or(workspace.branch), ..workspace }
+    fn workspace(&mut self, told: &ToldSession) -> Workspace {
+        let found =
+            self.workspaces.entry(told.folder.clone()).or_insert_with(|| locate(self.core, &told.folder));
+        Workspace { branch: told.branch.clone().or_else(|| found.branch.clone()), ..found.clone() }
     }
 
     fn append(
@@ -307,6 +304,14 @@ impl Importer<'_> {
         }
         closing(&call, position)
             .map_or(Ok(()), |closed| session.append(transaction, call.ended, closed).map(drop))
+    }
+}
+
+/// A folder that is gone belongs to the repository that held it, if one did.
+fn locate(core: &Core, folder: &Path) -> Workspace {
+    match folder.ancestors().find_map(|above| Some((above, core.locate(above).ok()?))) {
+        Some((above, found)) if above == folder || found.repository.is_some() => found,
+        _ => Workspace { folder: CanonicalPath::new(folder), repository: None, branch: None },
     }
 }
 

@@ -27,6 +27,7 @@ pub(super) fn run<Job: Send, Item: Send>(
                 queue.send(turn).ok().map(|()| (job, items))
             };
             scope.spawn(move || {
+                give_way();
                 while let Some((job, items)) = next() {
                     work(job, &|item| items.send(item).is_ok());
                 }
@@ -34,6 +35,13 @@ pub(super) fn run<Job: Send, Item: Send>(
         }
         turns.into_iter().flatten().all(take);
     });
+}
+
+/// The taker's work can't be shared out, so it gets a core first. Only Linux has a priority for
+/// each thread.
+fn give_way() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(5);
 }
 
 #[cfg(test)]
