@@ -3,7 +3,7 @@
 use crate::timing::timed;
 use crate::tree::Tree;
 use serde_json::{Value, json};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{sync::LazyLock, time::Duration};
@@ -33,6 +33,17 @@ pub fn output(command: &mut Command, input: &[u8]) -> Vec<u8> {
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", output.status);
     output.stdout
+}
+
+/// Runs `work` while `whodid watch` does.
+pub fn watched<T>(tree: &Tree, work: impl FnOnce() -> T) -> T {
+    let mut command = whodid(tree);
+    command.args(["watch", "--json", "--until-eof"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut watcher = command.spawn().unwrap();
+    BufReader::new(watcher.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let result = work();
+    assert!(watcher.wait().unwrap().success());
+    result
 }
 
 /// Times one whole process of Claude Code's hook. `fields` are the event's own.

@@ -1,6 +1,6 @@
 //! Audits: one shell call's hooks, and a guarded run, as whole processes.
 
-use crate::binary::{changes, hook, output, whodid};
+use crate::binary::{changes, hook, output, watched, whodid};
 use crate::shadow_git::ShadowGit;
 use crate::table::{self, Target};
 use crate::timing::{interleaved, settle, timed};
@@ -14,19 +14,22 @@ const ROUNDS: usize = 15;
 
 pub fn run() {
     let tree = Tree::repository(100_000);
-    let (call, run) = (shell_call(&tree), guarded_run(&tree));
+    let (shadow, git, also) = (ShadowGit::new(&tree), "`git status` twice", "the same, with `watch`");
+    let work = "one shell call, both hooks with audit; 100,000 files";
+    table::row(work, "shadow Git", shell_call(&tree, &shadow, 0), Target::Faster(1.6));
     table::row(
-        "one shell call, both hooks with audit; 100,000 files",
+        also,
         "shadow Git",
-        call,
-        Target::Faster(1.6),
+        watched(&tree, || shell_call(&tree, &shadow, ROUNDS)),
+        Target::Faster(40.0),
     );
     table::row(
         "guarded run of `true`, repeated; 100,000 files",
-        "`git status` twice",
-        run,
+        git,
+        guarded_run(&tree),
         Target::Faster(1.5),
     );
+    table::row(also, git, watched(&tree, || guarded_run(&tree)), Target::Faster(20.0));
 }
 
 /// The same on real source: the crates that Cargo has unpacked on this machine.
@@ -37,31 +40,34 @@ pub fn on_cargo_sources() {
     output(Command::new("cp").arg("-R").arg(cargo.join("registry/src")).arg(tree.work().join("crates")), b"");
     tree.commit();
     let files = git(&tree.work(), &["ls-files"]).lines().count();
+    let shadow = ShadowGit::new(&tree);
     settle();
     let rows = [
         ("first guarded run", "`git status` twice", [run_true(&tree), status_twice(&tree)]),
         ("guarded run, repeated", "`git status` twice", guarded_run(&tree)),
-        ("one shell call", "shadow Git", shell_call(&tree)),
+        ("guarded run with `watch`", "`git status` twice", watched(&tree, || guarded_run(&tree))),
+        ("one shell call", "shadow Git", shell_call(&tree, &shadow, 0)),
+        ("one shell call with `watch`", "shadow Git", watched(&tree, || shell_call(&tree, &shadow, ROUNDS))),
     ];
     for (work, baseline, times) in rows {
         table::row(&format!("{work}; Cargo's source cache, {files} files"), baseline, times, Target::None);
     }
 }
 
-fn shell_call(tree: &Tree) -> [Duration; 2] {
-    let shadow = ShadowGit::new(tree);
+/// So many calls were `made` before.
+fn shell_call(tree: &Tree, shadow: &ShadowGit, made: usize) -> [Duration; 2] {
     let write = |seed| fs::write(tree.work().join(tree::name(0)), tree::source(seed, 30)).unwrap();
     hook(tree, "SessionStart", json!({"source": "startup"}));
     settle();
     let ours = |round: usize| {
         let input = json!({"command": "make"});
-        let call = json!({"tool_name": "Bash", "tool_use_id": format!("toolu_{round}"), "tool_input": input});
+        let call = json!({"tool_name": "Bash", "tool_use_id": format!("toolu_{}", made + round), "tool_input": input});
         let opening = hook(tree, "PreToolUse", call.clone());
         write(2 * round + 1);
         opening + hook(tree, "PostToolUse", call)
     };
     let times = interleaved(ROUNDS, ours, |round| shadow.around(|| write(2 * round + 2)));
-    let last = &changes(tree)["unknown"][ROUNDS - 1];
+    let last = &changes(tree)["unknown"][made + ROUNDS - 1];
     assert_eq!((&last["seen"], &last["audit"]), (&json!([tree::name(0)]), &json!("complete")));
     write(0);
     times

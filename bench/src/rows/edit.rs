@@ -1,6 +1,6 @@
 //! One edit by an agent: both hooks, as whole processes.
 
-use crate::binary::{changes, hook};
+use crate::binary::{changes, hook, watched};
 use crate::shadow_git::ShadowGit;
 use crate::table::{self, Target};
 use crate::timing::{interleaved_means, settle};
@@ -8,23 +8,16 @@ use crate::tree::{self, Tree};
 use serde_json::json;
 use std::{fs, time::Duration};
 
+/// So many edits hold a checkpoint.
+const BATCH: usize = 150;
+const ROUNDS: usize = 3;
+
 pub fn run() {
-    // A batch of 150 edits holds a checkpoint.
-    table::row(
-        "one edit, both hooks; 1,000 files",
-        "shadow Git",
-        measure(1_000, 0, 150),
-        Target::Faster(2.0),
-    );
-    table::row(
-        "the same; 100,000 files, 1M events stored",
-        "shadow Git",
-        measure(100_000, 1_000_000, 150),
-        Target::Faster(40.0),
-    );
+    measure("one edit, both hooks; 1,000 files", (1_000, 0), [2.0, 4.5]);
+    measure("one edit, both hooks; 100,000 files, 1M events stored", (100_000, 1_000_000), [40.0, 80.0]);
 }
 
-fn measure(files: usize, events: u64, batch: usize) -> [Duration; 2] {
+fn measure(work: &str, (files, events): (usize, u64), targets: [f64; 2]) {
     let tree = Tree::repository(files);
     if events > 0 {
         crate::history::fill(&tree.store(), 1_000, events);
@@ -32,23 +25,26 @@ fn measure(files: usize, events: u64, batch: usize) -> [Duration; 2] {
     let shadow = ShadowGit::new(&tree);
     hook(&tree, "SessionStart", json!({"source": "startup"}));
     settle();
-    // Shadow Git's cost has no lumps, so a few runs stand for its batch.
-    let mut latest = Duration::ZERO;
-    let theirs = |run: usize| {
-        if run.is_multiple_of(30) {
-            latest = shadow.around(|| {
-                fs::write(tree.work().join(tree::name(900 + run % 7)), tree::source(run + files, 30)).unwrap()
-            });
-        }
-        latest
+    let edits_from = |first: usize| {
+        // Shadow Git's cost has no lumps, so a few runs stand for its batch.
+        let mut latest = Duration::ZERO;
+        let theirs = |run: usize| {
+            if run.is_multiple_of(30) {
+                let (path, text) = (tree::name(900 + run % 7), tree::source(first + run + files, 30));
+                latest = shadow.around(|| fs::write(tree.work().join(path), text).unwrap());
+            }
+            latest
+        };
+        interleaved_means(ROUNDS, BATCH, |run| edit(&tree, first + run), theirs)
     };
-    let times = interleaved_means(3, batch, |run| edit(&tree, run), theirs);
+    table::row(work, "shadow Git", edits_from(0), Target::Faster(targets[0]));
+    let times = watched(&tree, || edits_from(ROUNDS * BATCH));
+    table::row("the same, with `watch`", "shadow Git", times, Target::Faster(targets[1]));
     let changed = changes(&tree);
     assert_eq!(
         (&changed["coverage"]["declared"], &changed["files"][0]["confidence"]),
-        (&json!(3 * batch), &json!("verified"))
+        (&json!(2 * ROUNDS * BATCH), &json!("verified"))
     );
-    times
 }
 
 /// Times the hooks around the edit with this number, which is on one of 30 files.

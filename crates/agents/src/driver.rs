@@ -93,7 +93,7 @@ async fn open(session: &Session, ToolCall { id, tool, effect }: ToolCall) -> Res
             ledger.prepare(&session.authorize(route, &panel, &change).await?, change).await.map(drop)
         }
         Effect::Opaque(opaque) => {
-            let call = opaque.call(&tool).key(id.key());
+            let call = opaque.call(&tool).key(id.key()).held();
             ledger
                 .open_call(&session.authorize_call(opaque.route, &panel, &call).await?, call)
                 .await

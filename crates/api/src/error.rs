@@ -39,6 +39,9 @@ pub enum Error {
     /// A session's folder can't be found.
     #[error("the workspace can't be opened: {0}")]
     Workspace(io::Error),
+    /// The watcher can't start.
+    #[error("workspaces can't be watched: {0}")]
+    Watch(io::Error),
     /// Commits were asked for outside Git.
     #[error("the workspace is not in a Git repository, so it has no commits")]
     NotInGit,
@@ -109,6 +112,7 @@ impl Error {
                 "`whodid log PATH --json` gives each receipt's operation"
             }
             Self::Invalid(Invalid::NoLines(..)) => "`whodid log PATH` lists the receipts of any path",
+            Self::Watch(_) => "it needs /proc and a free inotify instance; all else works without it",
             Self::NoHome => "set HOME or WHODID_HOME",
             _ => return None,
         })

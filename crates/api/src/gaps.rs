@@ -1,7 +1,7 @@
 //! Gaps: the ledger's own word that something may have happened unrecorded.
 
 use crate::ledger::Core;
-use crate::{NewSession, Result, Session, StoreError};
+use crate::{Ledger, NewSession, Result, Session, StoreError};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -39,6 +39,13 @@ impl GapNote {
         let mut note = Vec::new();
         frame::append(self, &mut note);
         note
+    }
+}
+
+impl Ledger {
+    /// Puts the [notes](GapNote) that were left since in the log. Opening and each query do so too.
+    pub async fn take_in_gap_notes(&self) -> Result<()> {
+        self.run(Core::take_in_gap_notes).await
     }
 }
 

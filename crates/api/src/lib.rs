@@ -48,6 +48,8 @@ mod session;
 mod subscription;
 mod trace;
 mod undo;
+#[cfg(target_os = "linux")]
+mod watch;
 mod wiring;
 
 pub use care::{Backup, Rebuilt};
@@ -85,7 +87,9 @@ pub use whodid_events::{
 };
 pub use whodid_events::{Reason, SeenPath, UnseenKind, Verdict};
 pub use whodid_store::{Error as StoreError, Finding, FindingKind, Progress, Salvaged, Verification};
-pub use wiring::{Places, workspace_of};
+pub use wiring::{Places, take_watch_hint, workspace_of};
+#[cfg(target_os = "linux")]
+pub use {watch::Watcher, whodid_workspace::Watches};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]

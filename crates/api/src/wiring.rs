@@ -2,9 +2,12 @@
 
 use crate::{Clock, Error, Result};
 use etcetera::BaseStrategy;
-use std::{path::PathBuf, sync::Arc};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use whodid_events::Time;
 use whodid_workspace::{ChangeProbe, LocalProbe, LocalProvider, LocalTracer, Provider, Tracer};
+
+const SNAPSHOTS: &str = "audits";
 
 pub(crate) struct SystemClock;
 
@@ -18,8 +21,23 @@ pub(crate) fn provider() -> Arc<dyn Provider> {
     Arc::new(LocalProvider::new(etcetera::choose_base_strategy().ok().map(|user| user.data_dir())))
 }
 
-pub(crate) fn probe(store: &std::path::Path) -> Arc<dyn ChangeProbe> {
-    Arc::new(LocalProbe::new(store.join("audits")))
+pub(crate) fn probe(store: &Path) -> Arc<dyn ChangeProbe> {
+    Arc::new(LocalProbe::new(store.join(SNAPSHOTS)).with_watcher(doors(store)))
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn watcher(store: &Path, watches: u64) -> std::io::Result<whodid_workspace::LocalWatcher> {
+    whodid_workspace::LocalWatcher::start(store.join(SNAPSHOTS), doors(store), watches)
+}
+
+/// Where the watcher has its sockets.
+pub(crate) fn doors(store: &Path) -> PathBuf {
+    store.join("watch")
+}
+
+/// True once for the store in `store`: after the first slow audit that no watcher took.
+pub fn take_watch_hint(store: &Path) -> bool {
+    whodid_workspace::take_hint(&doors(store))
 }
 
 pub(crate) fn tracer() -> Arc<dyn Tracer> {
@@ -36,7 +54,7 @@ pub(crate) fn home() -> Option<PathBuf> {
 }
 
 /// Finds the workspace that holds a folder of this machine, with no store.
-pub async fn workspace_of(folder: impl AsRef<std::path::Path>) -> Result<whodid_events::Workspace> {
+pub async fn workspace_of(folder: impl AsRef<Path>) -> Result<whodid_events::Workspace> {
     LocalProvider::new(None).locate(folder.as_ref()).await.map_err(Error::Workspace)
 }
 

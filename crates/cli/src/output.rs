@@ -3,7 +3,7 @@
 use crate::failure::Result;
 use anstyle::{AnsiColor, Style};
 use std::io::{self, BufWriter, Write};
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 use whodid::{Mode, Progress, SessionId, Time};
 
 pub const STRONG: Style = Style::new().bold();
@@ -140,4 +140,17 @@ pub fn new_bar(what: &'static str) -> indicatif::ProgressBar {
     let style =
         indicatif::ProgressStyle::with_template("{msg} {wide_bar} {percent}%").expect("a valid template");
     indicatif::ProgressBar::no_length().with_style(style).with_message(what)
+}
+
+/// Shows a spinner on a terminal once `work` has taken a second.
+pub async fn spinning<T>(what: &'static str, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+        return done;
+    }
+    let spinner = indicatif::ProgressBar::new_spinner().with_message(what);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let done = work.await;
+    spinner.finish_and_clear();
+    done
 }

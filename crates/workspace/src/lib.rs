@@ -12,7 +12,9 @@ mod tracer;
 pub use async_trait::async_trait;
 #[cfg(feature = "git")]
 pub use git::{Git, GitHistory, LocalGit, open_repository};
-pub use local::{LocalProbe, LocalProvider, LocalTracer};
+#[cfg(target_os = "linux")]
+pub use local::{Door, LocalWatcher, OpenDoor, Watches};
+pub use local::{LocalProbe, LocalProvider, LocalTracer, take_hint};
 pub use probe::*;
 pub use provider::*;
 pub use tracer::*;

@@ -10,7 +10,7 @@ use whodid_events::{CanonicalPath, Digest, Kind, Name, Position, RootNo, State, 
 /// The ledger polls these futures on a blocking thread, so they may block.
 #[async_trait]
 pub trait ChangeProbe: Send + Sync + 'static {
-    /// Adds the present state of `watches` to a baseline, which begins empty.
+    /// Adds to a baseline, which begins empty, the present state of those `watches` that it lacks.
     async fn watch(&self, baseline: BaselineId, watches: &[Watch], budget: ScanBudget) -> io::Result<()>;
 
     /// The files and links that a baseline holds, in the folders that `enter` picks.
@@ -27,8 +27,9 @@ pub trait ChangeProbe: Send + Sync + 'static {
         budget: ScanBudget,
     ) -> io::Result<Comparison>;
 
-    /// Reads the Git state of the worktree at `top`. A probe that can't passes no guarded run there.
-    async fn checkout(&self, _top: &CanonicalPath) -> io::Result<Box<dyn Checkout>> {
+    /// Reads the Git state of the worktree at `top`, for questions about `region`. A probe that can't
+    /// passes no guarded run there.
+    async fn checkout(&self, _top: &CanonicalPath, _region: &dyn Region) -> io::Result<Box<dyn Checkout>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -52,7 +53,7 @@ pub trait Checkout: Send + Sync {
     /// Where its config and its hooks are, if a thorough scan of the worktree leaves them out.
     fn settings(&self) -> Vec<(CanonicalPath, Depth)>;
 
-    /// What is staged, modified or untracked in `region`, whose files and links are `present`.
+    /// What is staged, modified or untracked in the `region` that it was read for, whose files and links are `present`.
     fn uncommitted(&self, region: &dyn Region, present: &[CanonicalPath]) -> io::Result<Vec<CanonicalPath>>;
 
     /// The paths that have since been staged, committed, stashed, or changed by a move of HEAD.
@@ -60,7 +61,7 @@ pub trait Checkout: Send + Sync {
 }
 
 /// Some of the paths of a workspace.
-pub trait Region {
+pub trait Region: Sync {
     /// Whether `path` is one of them.
     fn contains(&self, path: &CanonicalPath) -> bool;
 

@@ -19,6 +19,7 @@ pub struct Call {
     summary: Summary,
     key: Option<Key>,
     pub(crate) folder: Option<PathBuf>,
+    is_held: bool,
 }
 
 impl Call {
@@ -30,6 +31,7 @@ impl Call {
             summary: Summary::new(command),
             key: None,
             folder: None,
+            is_held: false,
         }
     }
 
@@ -42,6 +44,12 @@ impl Call {
     /// audit covers both.
     pub fn folder(self, folder: impl AsRef<Path>) -> Self {
         Self { folder: Some(folder.as_ref().to_owned()), ..self }
+    }
+
+    /// Vouches that the call has not begun, even if it was delivered before. If the first delivery
+    /// died before it had saved the audit's baseline, this one then takes it.
+    pub fn held(self) -> Self {
+        Self { is_held: true, ..self }
     }
 }
 
@@ -82,7 +90,8 @@ impl Ledger {
                 let grant = core.contexts.find(&context)?;
                 let (position, is_new) =
                     core.recording_denial(&grant, core.open_call(&grant, &context, &call))?;
-                if is_new {
+                let is_open = || core.read(|snapshot| is_open(snapshot, &grant.session, position));
+                if is_new || call.is_held && is_open()? {
                     core.begin_audit(&grant.session, position, call.folder.as_deref());
                 }
                 Ok((grant.session.clone(), position))

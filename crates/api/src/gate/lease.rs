@@ -12,7 +12,8 @@ use crate::{Change, Context, Ledger, OpenCall, Operation, Result, Session};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use whodid_events::*;
-use whodid_projections::views::{Gate, Lineage, OpenWork, Work};
+use whodid_projections::views::{Gate, KeyRow, Lineage, OpenWork, Work};
+use whodid_store::Durability;
 use whodid_workspace::Leaf;
 
 /// An operation whose intent and preimages are durable, and whose work is the caller's to do.
@@ -254,13 +255,13 @@ impl Core {
     fn prepare(&self, grant: &Grant, context: &Context, change: &Change) -> Result<Position> {
         let (asked, request) = (self.now(), grant.check_change(context, change)?);
         if let Some(used) = self.read(|snapshot| grant.check_fresh(snapshot, request, asked))? {
-            return Ok(used.operation);
+            return self.prepare_again(&used);
         }
         let plan = self.plan(grant, change, Doer::Caller)?;
         let manner = Manner::Lease { deadline: self.now() + self.limits().lease_deadline };
         let operation = match self.admit(grant, request, manner, &plan)? {
             Admitted::New(operation, _) => operation,
-            Admitted::Retry(used) => return Ok(used.operation),
+            Admitted::Retry(used) => return self.prepare_again(&used),
         };
         // A preimage that changed while it was read is `unavailable`, like one that is lost.
         if let Err(error) = self.keep_evidence(&plan) {
@@ -268,6 +269,24 @@ impl Core {
             return Err(error);
         }
         Ok(operation)
+    }
+
+    /// The first delivery may have died before its preimages were durable. Those that the files
+    /// still hold are stored now.
+    fn prepare_again(&self, used: &KeyRow) -> Result<Position> {
+        if used.result.is_none() {
+            let intent = self.read(|snapshot| crate::query::record(snapshot, used.operation))?;
+            let mut blobs = self.store().blobs().writer()?;
+            for Resource { target, before, .. } in
+                intent.event.resources().filter(|it| it.before.kept().is_some())
+            {
+                if let Some(now) = self.look(target).ok().filter(|now| now.state.has_same_content(before)) {
+                    now.keep(&mut blobs, Durability::Synced)?;
+                }
+            }
+            blobs.finish()?;
+        }
+        Ok(used.operation)
     }
 
     /// What the report says of each file. A path that no longer resolves says nothing.

@@ -46,7 +46,8 @@ impl Core {
         let scope = Arc::new(self.write_scope(session, guard, &folder)?);
         let is_in_git = self.locate(session.folder.as_path())?.repository.is_some();
         let call = self.open_run(session, call)?;
-        let checkout = (scope.is_limited() && is_in_git).then(|| wait(self.probe.checkout(&session.folder)));
+        let checkout =
+            (scope.is_limited() && is_in_git).then(|| wait(self.probe.checkout(&session.folder, &*scope)));
         let (linked, own_writes_only) = (Vec::new(), guard.own_writes_only);
         let mut watched = Watched { call, folder, scope, checkout, linked, traced: None, own_writes_only };
         let mut refusal = if watched.scope.is_limited() && !is_in_git && !guard.no_git {

@@ -13,7 +13,7 @@ async fn last_call(world: &World, session: &Session) -> UnknownCall {
     world.changes(session).await.unknown.pop().unwrap()
 }
 
-async fn around(world: &World, session: &Session, work: impl FnOnce()) -> UnknownCall {
+pub async fn around(world: &World, session: &Session, work: impl FnOnce()) -> UnknownCall {
     let call = world.shell(session, Call::new("Bash", "work")).await;
     work();
     call.close(Outcome::Applied).await.unwrap();
@@ -33,7 +33,7 @@ fn is_stored(world: &World, text: &str) -> bool {
 }
 
 /// Waits until no file is so fresh that a scan would read it for that reason alone.
-fn let_files_age() {
+pub fn let_files_age() {
     std::thread::sleep(Duration::from_millis(40));
 }
 
@@ -307,9 +307,16 @@ async fn snapshots_grow_by_what_changed_and_stay_bounded() {
     assert!(size() < 12 * first, "{} after {first}", size());
 }
 
+/// A verb, two paths and a byte.
+pub type Disturbance = (u8, String, String, u8);
+
+pub fn disturbances() -> impl Strategy<Value = Disturbance> {
+    (0..11u8, "[ab](/[abc]){0,2}", "[ab](/[abc]){0,2}", 0..3u8)
+}
+
 /// One random change. One that the filesystem refuses, such as a write below a file, does nothing.
-fn disturb(top: &Path, (verb, from, to, byte): &(u8, String, String, u8)) -> std::io::Result<()> {
-    let (path, other) = (top.join(from), top.join(to));
+pub fn disturb(tops: [&Path; 2], (verb, from, to, byte): &Disturbance) -> std::io::Result<()> {
+    let (path, other) = (tops[0].join(from), tops[1].join(to));
     match verb {
         0..3 => fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, [*byte])),
         3 => fs::create_dir_all(path),
@@ -336,7 +343,7 @@ proptest! {
 
     #[test]
     fn an_audit_equals_a_comparison_of_all_contents(
-        rounds in prop::collection::vec(prop::collection::vec((0..11u8, "[ab](/[abc]){0,2}", "[ab](/[abc]){0,2}", 0..3u8), 0..20), 2..6),
+        rounds in prop::collection::vec(prop::collection::vec(disturbances(), 0..20), 2..6),
         ages in any::<bool>(),
     ) {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
@@ -345,7 +352,7 @@ proptest! {
             for changes in &rounds {
                 let before = world.tree();
                 ages.then(let_files_age);
-                let work = || changes.iter().for_each(|change| drop(disturb(&world.path(""), change)));
+                let work = || changes.iter().for_each(|change| drop(disturb([&world.path(""); 2], change)));
                 let seen = around(&world, &session, work).await.seen;
                 let after = world.tree();
                 let differing: BTreeSet<_> = before.keys().chain(after.keys()).filter(|path| before.get(*path) != after.get(*path)).collect();

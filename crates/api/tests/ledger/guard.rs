@@ -94,6 +94,9 @@ cases! { fails:
     a_rename_out_of_the_scope_fails: "", "mv docs/a.md src/a.md" => ["src/a.md"];
     a_rename_into_the_scope_fails: "", "git mv src/a docs/b.md" => ["src/a"];
     staging_another_file_fails: "", "git add src/dirty" => ["src/dirty"];
+    staging_in_an_index_of_version_3_fails: ": > new; git add -N new", "git add src/dirty" => ["src/dirty"];
+    staging_in_an_index_of_version_4_fails: "git update-index --index-version 4", "git add src/dirty" => ["src/dirty"];
+    staging_in_a_split_index_fails: "git update-index --split-index", "git add src/dirty" => ["src/dirty"];
     hiding_a_file_from_status_fails: "", "git update-index --assume-unchanged src/a" => ["src/a"];
     committing_another_staged_file_fails: "git add src/dirty", ": > docs/b.md; git add docs; git commit -m x" => ["src/dirty"];
     changing_the_git_config_fails: "", "git config alias.x status" => [".git/config"];
@@ -114,6 +117,12 @@ cases! { fails:
     replacing_the_scope_by_a_link_fails: "", "rm -r docs; ln -s src docs; echo two > docs/a" => ["src/a"];
     an_edit_stashed_in_a_submodule_fails: MODULE, "cd vendor/lib; echo 2 > f; git stash" => ["vendor/lib/f"];
     changing_the_config_of_a_submodule_fails: MODULE, "git -C vendor/lib config alias.x status" => [".git/modules/vendor/lib/config"];
+}
+
+#[tokio::test]
+async fn overwriting_the_index_in_place_is_not_clean() {
+    let staged = "cp .git/index ../index; GIT_INDEX_FILE=../index git add src/dirty";
+    assert_eq!(guarded(staged, docs(), "cat ../index > .git/index").await.verdict, Verdict::Incomplete);
 }
 
 fn passes(validation: Validation, inside: &[&str]) {

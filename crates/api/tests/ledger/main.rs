@@ -22,3 +22,4 @@ mod targets;
 mod tracing;
 mod undo;
 mod verbs;
+mod watcher;

@@ -36,7 +36,7 @@ impl Changes {
         };
         let session = self.at.map(|at| session.at(Position(at))).unwrap_or(session);
         let (changed, lineage) = (every_page(&session).await?, session.lineage().await?);
-        self.format.print(&changed, |out, changed| {
+        let status = self.format.print(&changed, |out, changed| {
             if let Some(at) = self.at {
                 writeln!(
                     out,
@@ -45,7 +45,12 @@ impl Changes {
                 )?;
             }
             write_text(out, changed, &lineage, ledger.now())
-        })
+        })?;
+        #[cfg(target_os = "linux")]
+        if !self.format.json {
+            super::watch::hint();
+        }
+        Ok(status)
     }
 }
 

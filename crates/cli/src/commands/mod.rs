@@ -19,9 +19,12 @@ mod replay;
 mod run;
 mod serve;
 mod sessions;
+mod stop;
 mod undo;
 mod uninstall;
 mod verify;
+#[cfg(target_os = "linux")]
+mod watch;
 
 use crate::failure::Result;
 use crate::output::Format;
@@ -54,6 +57,8 @@ pub enum Command {
     Export(export::Export),
     Ui(serve::Ui),
     Serve(serve::Serve),
+    #[cfg(target_os = "linux")]
+    Watch(watch::Watch),
     Init(init::Init),
     Import(import::Import),
     Doctor(doctor::Doctor),
@@ -93,6 +98,8 @@ impl Command {
             Self::Export(command) => command.run().await,
             Self::Ui(command) => command.run().await,
             Self::Serve(command) => command.run().await,
+            #[cfg(target_os = "linux")]
+            Self::Watch(command) => command.run().await,
             Self::Init(command) => command.run().await,
             Self::Import(command) => command.run().await,
             Self::Doctor(command) => command.run().await,

@@ -1,5 +1,6 @@
 //! `whodid serve` and `whodid ui`: the ledger over HTTP.
 
+use super::stop::Stop;
 use crate::failure::{Failure, Result};
 use crate::output::{self, DIM, Format, paint};
 use crate::user;
@@ -9,7 +10,6 @@ use std::os::unix::{fs::FileTypeExt, net::UnixStream};
 use std::path::{Path, PathBuf};
 use std::{fs, net::Ipv4Addr, process::ExitCode};
 use tokio::net::{TcpListener, UnixListener};
-use tokio::signal::unix::{SignalKind, signal};
 use whodid::{Escaped, Ledger};
 use whodid_server::{Door, Token, router, serve};
 
@@ -45,9 +45,8 @@ struct Listening {
     /// The port on 127.0.0.1 [default: a free one]
     #[arg(long)]
     port: Option<u16>,
-    /// Stop when standard input closes, so that the server never outlives the program that started it
-    #[arg(long)]
-    until_eof: bool,
+    #[command(flatten)]
+    stop: Stop,
     #[command(flatten)]
     format: Format,
 }
@@ -91,7 +90,9 @@ impl Serve {
             return self.listening.on_loopback(ledger, Some(Token::new()?), "").await;
         };
         let address = Address { socket: Some(socket.0.to_string_lossy().into()), ..Address::default() };
-        self.listening.until_stopped(&address, serve(listener, router(ledger, Door::Private))).await
+        self.listening
+            .until_stopped(&ledger, &address, serve(listener, router(ledger.clone(), Door::Private)))
+            .await
     }
 }
 
@@ -109,28 +110,27 @@ impl Listening {
             url: host.is_some().then_some(url),
             token: host.as_ref().map(|token| token.as_str().into()),
         };
-        self.until_stopped(&address, serve(listener, router(ledger, Door::Loopback { port, page, host })))
-            .await
+        let routes = router(ledger.clone(), Door::Loopback { port, page, host });
+        self.until_stopped(&ledger, &address, serve(listener, routes)).await
     }
 
     /// Operations that are under way still finish, since the runtime waits for them.
     async fn until_stopped(
         &self,
+        ledger: &Ledger,
         address: &Address,
         server: impl IntoFuture<Output = io::Result<()>>,
     ) -> Result {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (open, closed) = tokio::sync::oneshot::channel();
-        if self.until_eof {
-            std::thread::spawn(|| open.send(io::copy(&mut io::stdin(), &mut io::sink())));
-        }
+        let stopped = self.stop.listen()?;
         self.format.print(address, write_text)?;
+        #[cfg(target_os = "linux")]
+        let watching = super::watch::beside(ledger);
+        #[cfg(not(target_os = "linux"))]
+        let (watching, _) = (std::future::pending::<std::convert::Infallible>(), ledger);
         tokio::select! {
             ended = server => ended?,
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = closed, if self.until_eof => {}
+            never = watching => match never {},
+            () = stopped => {}
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -15,3 +15,4 @@ mod run;
 mod sparse;
 mod terminal;
 mod undo;
+mod watch;

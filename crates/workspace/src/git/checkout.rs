@@ -1,21 +1,20 @@
 //! A worktree's HEAD, index and stash at one moment, and what has passed through them since.
 
 use super::changes::{Buffers, changes};
+use super::index::HeldIndex;
 use super::{damaged, open_repository, ours, settings, uncommitted};
 use crate::{Checkout, Depth, Region};
 use gix::bstr::ByteSlice;
 use gix::index::entry::Flags;
 use gix::{ObjectId, Repository};
 use std::collections::{BTreeSet, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 use whodid_events::{CanonicalPath, CommitPath};
 
 pub struct LocalCheckout {
     pub(super) top: CanonicalPath,
     pub(super) head: Option<ObjectId>,
-    pub(super) index: gix::index::File,
-    index_version: Option<[i64; 3]>,
+    pub(super) index: HeldIndex,
     /// The reflogs of HEAD and of the stash.
     logs: [Vec<u8>; 2],
     /// The commits of HEAD and of the branches.
@@ -26,18 +25,18 @@ pub struct LocalCheckout {
 }
 
 impl LocalCheckout {
-    pub fn read(top: &CanonicalPath) -> io::Result<Self> {
+    pub fn read(top: &CanonicalPath, region: &dyn Region) -> io::Result<Self> {
         let repository = open_repository(top.as_path())?;
-        let (index_version, index) = (index_version(&repository), index(&repository)?);
-        let links = index.entries().iter().filter(|entry| entry.mode.is_submodule());
-        let tops = links.map(|entry| top.join(entry.path(&index))).filter(|module| {
+        let index = HeldIndex::read(&repository, top, region)?;
+        let links = index.part.entries().iter().filter(|entry| entry.mode.is_submodule());
+        let tops = links.map(|entry| top.join(entry.path(&index.part))).filter(|module| {
             module.as_path().join(".git").exists()
                 && fs::canonicalize(module.as_path()).is_ok_and(|real| real == module.as_path())
         });
-        let modules = tops.map(|module| Self::read(&module)).collect::<io::Result<_>>()?;
+        let modules = tops.map(|module| Self::read(&module, region)).collect::<io::Result<_>>()?;
         let (head, logs, tips) = (head(&repository)?, logs(&repository), tips(&repository)?);
         let settings = settings::beyond(top, &repository);
-        Ok(Self { top: top.clone(), head, index, index_version, logs, tips, settings, modules })
+        Ok(Self { top: top.clone(), head, index, logs, tips, settings, modules })
     }
 
     /// The pairs of commits between which HEAD has moved, and those that tell what went into or
@@ -81,21 +80,17 @@ impl LocalCheckout {
     }
 
     fn restaged(&self, repository: &Repository) -> io::Result<Vec<CanonicalPath>> {
-        if index_version(repository) == self.index_version {
-            return Ok(Vec::new());
-        }
-        let (now, meant) = (
-            index(repository)?,
-            Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE,
-        );
-        let [old, new] =
-            [&self.index, &now].map(|index| {
+        let meant = Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
+        let differing = self.index.if_changed(repository, |both| {
+            let [old, new] = both.map(|index| {
                 let entries = index.entries().iter();
                 HashSet::<_>::from_iter(entries.map(|entry| {
                     (entry.path(index), entry.id, entry.mode.bits(), (entry.flags & meant).bits())
                 }))
             });
-        Ok(old.symmetric_difference(&new).map(|(path, ..)| self.top.join(path)).collect())
+            old.symmetric_difference(&new).map(|(path, ..)| self.top.join(path)).collect()
+        });
+        Ok(differing?.unwrap_or_default())
     }
 }
 
@@ -131,19 +126,6 @@ fn tips(repository: &Repository) -> io::Result<BTreeSet<ObjectId>> {
     // Git, too, passes over a broken reference.
     let branches = references.local_branches().map_err(damaged)?.flatten();
     Ok(branches.filter_map(|branch| Some(branch.try_id()?.detach())).chain(head(repository)?).collect())
-}
-
-/// Its checksum is not verified, as Git does not either.
-pub(super) fn index(repository: &Repository) -> io::Result<gix::index::File> {
-    let options = gix::index::decode::Options::default();
-    gix::index::File::at_or_default(repository.index_path(), repository.object_hash(), true, options)
-        .map_err(damaged)
-}
-
-fn index_version(repository: &Repository) -> Option<[i64; 3]> {
-    fs::metadata(repository.index_path())
-        .ok()
-        .map(|found| [found.ino() as i64, found.ctime(), found.ctime_nsec()])
 }
 
 fn logs(repository: &Repository) -> [Vec<u8>; 2] {

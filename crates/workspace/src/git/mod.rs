@@ -3,6 +3,7 @@
 mod changes;
 mod checkout;
 mod history;
+mod index;
 mod open;
 mod port;
 mod reflog;

@@ -1,18 +1,18 @@
 //! The paths in a worktree's index.
 
-use super::{checkout, open_repository};
+use super::{index, open_repository};
 use gix::bstr::ByteSlice;
 use std::io;
 use whodid_events::CanonicalPath;
 
 pub struct Tracked {
     top: CanonicalPath,
-    index: gix::index::File,
+    index: gix::index::State,
 }
 
 impl Tracked {
     pub fn read(top: &CanonicalPath) -> io::Result<Self> {
-        Ok(Self { top: top.clone(), index: checkout::index(&open_repository(top.as_path())?)? })
+        Ok(Self { top: top.clone(), index: index::current(&open_repository(top.as_path())?)? })
     }
 
     /// Those that are `path`, or lie below it.

@@ -1,6 +1,7 @@
 //! What is staged, modified or untracked in one region of a worktree. No filter program is run.
 
 use super::checkout::LocalCheckout;
+use super::index::HeldIndex;
 use super::{damaged, open_repository};
 use crate::Region;
 use gix::bstr::ByteSlice;
@@ -20,7 +21,7 @@ pub fn find(
     region: &dyn Region,
     present: &[CanonicalPath],
 ) -> io::Result<Vec<CanonicalPath>> {
-    let LocalCheckout { top, index, modules, .. } = checkout;
+    let LocalCheckout { top, index: HeldIndex { part: index, .. }, modules, .. } = checkout;
     let status = Status { checkout, region, repository: open_repository(top.as_path())? };
     let (mut committed, mut found) = (HashMap::new(), Vec::new());
     if let Some(head) = checkout.head {
@@ -58,7 +59,7 @@ impl Status<'_> {
         folder: &CanonicalPath,
         found: &mut HashMap<CanonicalPath, (Mode, ObjectId)>,
     ) -> io::Result<()> {
-        let LocalCheckout { top, index, .. } = self.checkout;
+        let LocalCheckout { top, index: HeldIndex { part: index, .. }, .. } = self.checkout;
         for entry in self.repository.find_tree(tree).map_err(damaged)?.iter() {
             let entry = entry.map_err(damaged)?;
             let (path, id) = (folder.join(entry.filename()), entry.object_id());
@@ -76,7 +77,7 @@ impl Status<'_> {
 
     /// What can't be read is not known to be clean.
     fn is_modified(&self, entry: &Entry, path: &CanonicalPath) -> bool {
-        let LocalCheckout { index, modules, .. } = self.checkout;
+        let LocalCheckout { index: HeldIndex { part: index, .. }, modules, .. } = self.checkout;
         if entry.mode.is_submodule() {
             return modules.iter().any(|module| module.top == *path && module.head != Some(entry.id));
         }
@@ -128,7 +129,7 @@ impl Status<'_> {
     }
 
     fn untracked(&self, present: &[CanonicalPath]) -> io::Result<Vec<CanonicalPath>> {
-        let LocalCheckout { top, index, modules, .. } = self.checkout;
+        let LocalCheckout { top, index: HeldIndex { part: index, .. }, modules, .. } = self.checkout;
         let in_git = |name: &[u8]| name.split(|&byte| byte == b'/').any(|part| part == b".git");
         let own = present.iter().filter(|path| !modules.iter().any(|module| path.is_within(&module.top)));
         let names = own.filter_map(|path| path.below(top).filter(|name| !in_git(name)));

@@ -1,6 +1,8 @@
 //! The provider for this machine's own filesystems.
 
 mod audit;
+#[cfg(target_os = "linux")]
+mod door;
 mod entry;
 mod locate;
 mod manifest;
@@ -15,9 +17,11 @@ mod trash;
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 pub use crate::NoTracer as LocalTracer;
-pub use audit::LocalProbe;
+pub use audit::{LocalProbe, take_hint};
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub use trace::LocalTracer;
+#[cfg(target_os = "linux")]
+pub use {audit::LocalWatcher, audit::Watches, door::Door, door::OpenDoor};
 
 use crate::*;
 use entry::Entry;

@@ -9,19 +9,19 @@ mod summary;
 pub use summary::headline;
 
 use crate::failure::{Failure, Result};
-use crate::user;
+use crate::{output, user};
 use report::ReportFile;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::time::Duration;
 use whodid::*;
 
 /// The status of every verdict but `clean`, and of whodid's own failure, as with `env` and `timeout`.
 const NOT_CLEAN: u8 = 125;
 /// Makes sessions that start inside a run its children.
 const SESSION_VARIABLE: &str = "WHODID_SESSION";
+const SCANNING: &str = "scanning the workspace";
 
 /// Run a command, and fail if files outside its scope change
 ///
@@ -85,12 +85,15 @@ impl Run {
         let (folder, words) = (std::env::current_dir()?, self.words());
         let session = start(NewSession::new(id).folder(&folder).title(&words)).await?;
         report.stamp(session.provenance(self.label.clone()).await?, &waiting)?;
-        let preflight =
-            scanning(session.preflight(self.guard(), Call::new("run", &words).folder(folder))).await;
+        let preflight = output::spinning(
+            SCANNING,
+            session.preflight(self.guard(), Call::new("run", &words).folder(folder)),
+        )
+        .await;
         let validation = match preflight {
             Ok(Preflight::Passed(mut run)) => {
                 let status = self.execute(&session, |command| spawn(&mut run, command));
-                scanning(run.validate(Ending::exit(status))).await
+                output::spinning(SCANNING, run.validate(Ending::exit(status))).await
             }
             Ok(Preflight::Refused(refusal)) => Ok(refusal),
             Err(error) => Err(error),
@@ -103,6 +106,10 @@ impl Run {
         } else {
             summary::write(&mut anstream::stderr().lock(), &validation)
         };
+        #[cfg(target_os = "linux")]
+        if !self.json {
+            super::watch::hint();
+        }
         ended?;
         report.replace(&validation)?;
         Ok(validation
@@ -154,17 +161,4 @@ async fn start(new: NewSession) -> Result<Session> {
         Err(Error::UnknownSession(_)) => ledger.start_with(new).await?,
         Err(error) => return Err(error.into()),
     })
-}
-
-/// Shows a spinner on a terminal once `work` has taken a second.
-async fn scanning<T>(work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    if let Ok(done) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
-        return done;
-    }
-    let spinner = indicatif::ProgressBar::new_spinner().with_message("scanning the workspace");
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    let done = work.await;
-    spinner.finish_and_clear();
-    done
 }

@@ -1,12 +1,22 @@
 //! The probe for this machine's own filesystems.
 
 mod compare;
+mod hint;
 mod meter;
 mod mount;
 pub(super) mod rules;
 mod scan;
 mod shelf;
 mod tree;
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+mod vigil;
+#[cfg(target_os = "linux")]
+mod watcher;
+
+#[cfg(target_os = "linux")]
+pub use watcher::{LocalWatcher, Watches};
+
+pub use hint::take_hint;
 
 use crate::*;
 use meter::Meter;
@@ -23,6 +33,8 @@ const MAX_THREADS: usize = 8;
 const STACK: usize = 32 << 20;
 /// A pack is written anew once it is twice its latest tree and this much.
 const PACK_SLACK: u64 = 1 << 20;
+/// A scan of so many entries that takes so long would gain from a watcher.
+const SLOW: (u64, Duration) = (10_000, Duration::from_millis(10));
 /// After a quick scan runs past its budget, none is tried for so long. The first pause is short,
 /// since the cause may be a cold cache.
 const PAUSES: [Duration; 3] =
@@ -33,25 +45,44 @@ const PAUSES: [Duration; 3] =
 pub struct LocalProbe {
     shelf: Shelf,
     threads: OnceLock<rayon::ThreadPool>,
+    /// Where a watcher has its sockets.
+    doors: Option<PathBuf>,
 }
 
 impl LocalProbe {
     /// Keeps its snapshots in `folder`, which it creates when it first needs it.
     pub fn new(folder: PathBuf) -> Self {
-        Self { shelf: Shelf(folder), threads: OnceLock::new() }
+        Self { shelf: Shelf(folder), threads: OnceLock::new(), doors: None }
+    }
+
+    /// Leaves its scans to the watcher that has its sockets in `doors`, whenever there is one.
+    #[must_use]
+    pub fn with_watcher(self, doors: PathBuf) -> Self {
+        Self { doors: Some(doors), ..self }
+    }
+
+    fn threads(&self) -> io::Result<&rayon::ThreadPool> {
+        if let Some(threads) = self.threads.get() {
+            return Ok(threads);
+        }
+        let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let built = rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(STACK).build();
+        let built = built.map_err(io::Error::other)?;
+        Ok(self.threads.get_or_init(|| built))
     }
 
     fn scan(&self, scan: Scan, earlier: Option<&Node>) -> io::Result<Scanned> {
-        let threads = match self.threads.get() {
-            Some(threads) => threads,
-            None => {
-                let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-                let built = rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(STACK).build();
-                let built = built.map_err(io::Error::other)?;
-                self.threads.get_or_init(|| built)
-            }
-        };
-        threads.install(|| scan.run(earlier))
+        #[cfg(target_os = "linux")]
+        if let Some(scanned) = self.doors.clone().and_then(|doors| watcher::ask(doors, &scan, earlier)) {
+            return Ok(scanned);
+        }
+        let meter = scan.meter;
+        let scanned = self.threads()?.install(|| scan.run(earlier, None))?;
+        let used = meter.usage();
+        if let Some(doors) = self.doors.as_ref().filter(|_| used.entries >= SLOW.0 && used.time >= SLOW.1) {
+            hint::note_slow_scan(doors);
+        }
+        Ok(scanned)
     }
 
     /// Also returns whether a pack has lost its head.
@@ -125,17 +156,23 @@ impl LocalProbe {
 impl ChangeProbe for LocalProbe {
     async fn watch(&self, id: BaselineId, watches: &[Watch], budget: ScanBudget) -> io::Result<()> {
         let (held, meter) = (self.shelf.hold()?, Meter::new(budget));
-        let mut baseline = match self.shelf.baseline(id) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            baseline => baseline?,
+        let earlier = match self.shelf.baseline(id) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            baseline => Some(baseline?),
         };
-        let mut has_litter = false;
+        let (mut baseline, mut has_litter) = (earlier.clone().unwrap_or_default(), false);
         for watch in watches {
-            let (snapshot, is_repacked) = self.snapshot(watch, &meter)?;
-            baseline.push((watch.clone(), snapshot));
-            has_litter |= is_repacked;
+            if baseline.iter().all(|(known, _)| known != watch) {
+                let (snapshot, is_repacked) = self.snapshot(watch, &meter)?;
+                baseline.push((watch.clone(), snapshot));
+                has_litter |= is_repacked;
+            }
         }
-        self.shelf.set_baseline(id, &baseline)?;
+        match earlier {
+            None => self.shelf.begin_baseline(id, &baseline)?,
+            Some(earlier) if earlier != baseline => self.shelf.set_baseline(id, &baseline)?,
+            Some(_) => {}
+        }
         drop(held);
         if has_litter { self.shelf.purge(Purge::Stale) } else { Ok(()) }
     }
@@ -178,8 +215,8 @@ impl ChangeProbe for LocalProbe {
     }
 
     #[cfg(feature = "git")]
-    async fn checkout(&self, top: &CanonicalPath) -> io::Result<Box<dyn Checkout>> {
-        Ok(Box::new(crate::git::LocalCheckout::read(top)?))
+    async fn checkout(&self, top: &CanonicalPath, region: &dyn Region) -> io::Result<Box<dyn Checkout>> {
+        Ok(Box::new(crate::git::LocalCheckout::read(top, region)?))
     }
 
     #[cfg(feature = "git")]

@@ -1,18 +1,21 @@
 //! Walks a tree by descriptors, following no link, and saves what differs from an earlier snapshot.
 //!
-//! Where nothing has changed, a file costs one `stat`, and a folder is not listed.
+//! Where nothing has changed, a file costs one `stat`, and a folder is not listed. Under a [`Vigil`],
+//! such a folder costs one `stat` with all that is in it.
 
 use super::super::entry::SAFE;
 use super::meter::Meter;
 use super::mount::Mount;
 use super::rules::{self, Rules};
 use super::tree::{Content, Listing, Named, Node, Pack, Version};
+use super::vigil::{Sentry, Vigil};
 use crate::{Depth, Watch};
 use rayon::prelude::*;
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs::File, io, io::Read};
 use whodid_events::{CanonicalPath, Digest, Kind, UnseenKind};
 
@@ -24,7 +27,7 @@ const MAX_LEVELS: usize = 200;
 const STRIDE: usize = 256;
 
 /// Which ignore rules a scan goes by.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum RulesOf {
     Now,
     /// Those in the earlier snapshot, so that a call can't hide a folder by ignoring it.
@@ -40,6 +43,7 @@ pub struct Scan<'a> {
 }
 
 /// The top of a new snapshot, and where the scan did not look.
+#[derive(Serialize, Deserialize)]
 pub struct Scanned {
     pub top: Option<Node>,
     pub unseen: Vec<(UnseenKind, CanonicalPath)>,
@@ -48,6 +52,7 @@ pub struct Scanned {
 struct Walk<'a> {
     scan: Scan<'a>,
     is_first: bool,
+    sentry: Option<&'a dyn Sentry>,
     unseen: Mutex<Vec<(UnseenKind, CanonicalPath)>>,
 }
 
@@ -62,15 +67,29 @@ struct Place<'a> {
     depth: Depth,
     /// The Git folder that this is, or lies in.
     git: Option<&'a CanonicalPath>,
+    vigil: Option<&'a Arc<Vigil>>,
 }
 
 impl Scan<'_> {
     /// Fails only if the pack can't be written.
-    pub fn run(self, earlier: Option<&Node>) -> io::Result<Scanned> {
+    pub fn run(
+        self,
+        earlier: Option<&Node>,
+        watched: Option<(&dyn Sentry, &Arc<Vigil>)>,
+    ) -> io::Result<Scanned> {
         let (path, depth, nowhere) = (self.watch.path.as_bytes(), self.watch.depth, CanonicalPath::default());
-        let walk = Walk { scan: self, is_first: earlier.is_none(), unseen: Mutex::default() };
-        let start =
-            Place { folder: fs::CWD, path: &nowhere, level: 0, mount: None, rules: None, depth, git: None };
+        let (sentry, vigil) = watched.unzip();
+        let walk = Walk { scan: self, is_first: earlier.is_none(), sentry, unseen: Mutex::default() };
+        let start = Place {
+            folder: fs::CWD,
+            path: &nowhere,
+            level: 0,
+            mount: None,
+            rules: None,
+            depth,
+            git: None,
+            vigil,
+        };
         let top = walk.node(&start, path, earlier)?;
         Ok(Scanned { top, unseen: walk.unseen.into_inner().unwrap_or_else(PoisonError::into_inner) })
     }
@@ -79,6 +98,11 @@ impl Scan<'_> {
 impl Place<'_> {
     fn path_of(&self, name: &[u8]) -> CanonicalPath {
         if self.level == 0 { CanonicalPath::from_bytes(name) } else { self.path.join(name) }
+    }
+
+    /// Has the next scan look here too, whether or not a watch fires.
+    fn stir(&self) {
+        self.vigil.inspect(|vigil| vigil.stir());
     }
 }
 
@@ -89,7 +113,7 @@ impl Walk<'_> {
         if self.scan.meter.is_spent() {
             return Ok(Some(Node { content: Content::Unseen(UnseenKind::Budget), ..blank }));
         }
-        let stat = match fs::statat(place.folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+        let mut stat = match fs::statat(place.folder, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(stat) => stat,
             Err(Errno::NOENT | Errno::NOTDIR) => return Ok(None),
             Err(_) => {
@@ -99,6 +123,8 @@ impl Walk<'_> {
                 }));
             }
         };
+        let sentry = self.sentry.filter(|_| self.scan.meter.may_set_watches());
+        let own = place.vigil.and_then(|vigil| vigil.cover(sentry, (place.folder, name), &mut stat));
         #[allow(clippy::unnecessary_cast, reason = "the width of the fields differs between systems")]
         let (mode, device, version) = (stat.st_mode as u32, stat.st_dev as u64, Version::of(&stat));
         let node = Node { mode, version, is_racy: self.scan.meter.is_racy(version.changed), ..blank };
@@ -112,7 +138,8 @@ impl Walk<'_> {
                 if self.scan.watch.except.contains(&path) {
                     return Ok(None);
                 }
-                match self.folder(place, (name, &path, device), &node, earlier)? {
+                let above = Place { vigil: own.as_ref(), ..*place };
+                match self.folder(&above, (name, &path, device), &node, earlier)? {
                     listed @ Content::Listed(_) => listed,
                     content => return Ok(Some(Node { mode, content, ..blank })),
                 }
@@ -131,7 +158,11 @@ impl Walk<'_> {
         let may_be_a_touch = known.is_some() && earlier.is_some_and(|earlier| earlier.version.size == size);
         let is_news = node.is_racy || place.depth == Depth::Quick && !self.is_first;
         let wanted = wants_all || may_be_a_touch || is_news && size <= SMALL_FILE;
-        (wanted && size <= self.scan.meter.budget.hashed && self.scan.meter.may_read()).then_some(())?;
+        (wanted && size <= self.scan.meter.budget.hashed).then_some(())?;
+        if !self.scan.meter.may_read() {
+            place.stir();
+            return None;
+        }
         // NONBLOCK, so that a FIFO put there since the stat can't hang us.
         let file =
             fs::openat(place.folder, name, OFlags::RDONLY | OFlags::NONBLOCK | SAFE, Mode::empty()).ok()?;
@@ -140,6 +171,7 @@ impl Walk<'_> {
         Some(Digest(hasher.finalize().into()))
     }
 
+    /// `above` is the place that holds the folder, with the folder's own vigil.
     fn folder(
         &self,
         above: &Place,
@@ -159,6 +191,15 @@ impl Walk<'_> {
             }
             depth => depth,
         };
+        let stored = earlier.and_then(Node::address).map(|address| (self.scan.pack.id, address));
+        if let Some((ignored, (_, address))) =
+            above.vigil.and_then(|own| own.recall_or_begin(stored)).zip(stored)
+        {
+            for path in ignored {
+                self.skip(UnseenKind::Ignored, path);
+            }
+            return Ok(Content::Listed(address));
+        }
         let opened = fs::openat(above.folder, name, OFlags::RDONLY | OFlags::DIRECTORY | SAFE, Mode::empty());
         let Some(folder) = opened.ok().filter(|_| above.level < MAX_LEVELS) else {
             return Ok(self.skip(UnseenKind::Unreadable, path.clone()));
@@ -169,11 +210,23 @@ impl Walk<'_> {
             return Ok(self.skip(UnseenKind::Ignored, path.clone()));
         }
         let git = if is_git { Some(path) } else { above.git };
-        let (folder, level) = (folder.as_fd(), above.level + 1);
-        let place =
-            Place { folder, path, level, mount: Some((device, mount)), rules: above.rules, depth, git };
-        let has_same_names =
-            mount == Mount::Local && git.is_none() && earlier.is_some_and(|earlier| node.is_still(earlier));
+        // Other machines' writes give no event, and which parts of a Git folder count depends on its parent.
+        let is_watchable = mount == Mount::Local && git.is_none();
+        if !is_watchable {
+            above.stir();
+        }
+        let (folder, level, vigil) = (folder.as_fd(), above.level + 1, above.vigil.filter(|_| is_watchable));
+        let place = Place {
+            folder,
+            path,
+            level,
+            mount: Some((device, mount)),
+            rules: above.rules,
+            depth,
+            git,
+            vigil,
+        };
+        let has_same_names = is_watchable && earlier.is_some_and(|earlier| node.is_still(earlier));
         self.listing(place, earlier, has_same_names)
     }
 
@@ -200,6 +253,11 @@ impl Walk<'_> {
             RulesOf::Now => (&*text, has(b".git")),
             RulesOf::Earlier => (old.rules, old.find(b".git").is_some()),
         };
+        place.vigil.inspect(|vigil| vigil.go_by(in_force, is_repository));
+        // The next scan goes by other rules than this one, or may, since `info/exclude` has no watch.
+        if has(b".git") || (in_force, is_repository) != (&text, false) {
+            place.stir();
+        }
         let rules = Rules::new(place.rules.filter(|_| !is_repository), place.path, in_force);
         if let Some(git) = place.git {
             // A submodule's Git folder lies at any depth below `modules`.
@@ -209,7 +267,9 @@ impl Walk<'_> {
         }
         let new =
             Listing { rules: &text, entries: self.entries(&Place { rules: Some(&rules), ..place }, &names)? };
-        address.filter(|_| new == old).map_or_else(|| self.scan.pack.append(&new), Ok).map(Content::Listed)
+        let address = address.filter(|_| new == old).map_or_else(|| self.scan.pack.append(&new), Ok)?;
+        place.vigil.inspect(|vigil| vigil.remember((self.scan.pack.id, address), place.path, &new));
+        Ok(Content::Listed(address))
     }
 
     fn entries<'n>(&self, place: &Place, names: &[(&'n [u8], Option<&Node>)]) -> io::Result<Vec<Named<'n>>> {

@@ -89,6 +89,14 @@ impl Shelf {
         self.save(&call_name(id), baseline)
     }
 
+    /// Of two processes that begin one baseline, the first wins: the other may have looked too late.
+    pub fn begin_baseline(&self, id: BaselineId, baseline: &Baseline) -> io::Result<()> {
+        let (staged, name) = (self.stage(baseline)?, self.0.join(call_name(id)));
+        let linked = fs::hard_link(&staged, name);
+        fs::remove_file(staged)?;
+        linked.or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+    }
+
     pub fn release(&self, id: BaselineId) -> io::Result<()> {
         self.remove(&call_name(id))
     }
@@ -148,11 +156,15 @@ impl Shelf {
     }
 
     fn save(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
+        fs::rename(self.stage(value)?, self.0.join(name))
+    }
+
+    fn stage(&self, value: &impl Serialize) -> io::Result<PathBuf> {
         let (mut bytes, staged) = (Vec::new(), format!("new-{:016x}", getrandom::u64()?));
         frame::append(value, &mut bytes);
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         self.open(&staged, true)?.write_all(&bytes)?;
-        fs::rename(self.0.join(staged), self.0.join(name))
+        Ok(self.0.join(staged))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
