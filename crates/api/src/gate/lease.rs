@@ -276,7 +276,7 @@ impl Core {
     fn prepare_again(&self, used: &KeyRow) -> Result<Position> {
         if used.result.is_none() {
             let intent = self.read(|snapshot| crate::query::record(snapshot, used.operation))?;
-            let mut blobs = self.store().blobs().writer()?;
+            let mut blobs = self.store().blobs().writer(intent.event.resources().count())?;
             for Resource { target, before, .. } in
                 intent.event.resources().filter(|it| it.before.kept().is_some())
             {

@@ -29,7 +29,7 @@ struct Twins {
 impl Twins {
     fn new(watches: u64) -> Self {
         let top = tempfile::tempdir().unwrap();
-        let at = |name| top.path().join(name);
+        let at = |name: &str| top.path().join(name);
         ["work", "beside", "doors"].iter().for_each(|name| fs::create_dir(at(name)).unwrap());
         let probes = [LocalProbe::new(at("watched")).with_watcher(at("doors")), LocalProbe::new(at("plain"))];
         let mut twins = Self { top, watcher: None, watches, probes, calls: 0 };
