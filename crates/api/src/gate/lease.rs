@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use whodid_events::*;
 use whodid_projections::views::{Gate, KeyRow, Lineage, OpenWork, Work};
-use whodid_store::Durability;
 use whodid_workspace::Leaf;
 
 /// An operation whose intent and preimages are durable, and whose work is the caller's to do.
@@ -255,13 +254,13 @@ impl Core {
     fn prepare(&self, grant: &Grant, context: &Context, change: &Change) -> Result<Position> {
         let (asked, request) = (self.now(), grant.check_change(context, change)?);
         if let Some(used) = self.read(|snapshot| grant.check_fresh(snapshot, request, asked))? {
-            return self.prepare_again(&used);
+            return self.prepare_again(grant, change, &used);
         }
         let plan = self.plan(grant, change, Doer::Caller)?;
         let manner = Manner::Lease { deadline: self.now() + self.limits().lease_deadline };
         let operation = match self.admit(grant, request, manner, &plan)? {
             Admitted::New(operation, _) => operation,
-            Admitted::Retry(used) => return self.prepare_again(&used),
+            Admitted::Retry(used) => return self.prepare_again(grant, change, &used),
         };
         // A preimage that changed while it was read is `unavailable`, like one that is lost.
         if let Err(error) = self.keep_evidence(&plan) {
@@ -271,20 +270,18 @@ impl Core {
         Ok(operation)
     }
 
-    /// The first delivery may have died before its preimages were durable. Those that the files
-    /// still hold are stored now.
-    fn prepare_again(&self, used: &KeyRow) -> Result<Position> {
-        if used.result.is_none() {
-            let intent = self.read(|snapshot| crate::query::record(snapshot, used.operation))?;
-            let mut blobs = self.store().blobs().writer(intent.event.resources().count())?;
-            for Resource { target, before, .. } in
-                intent.event.resources().filter(|it| it.before.kept().is_some())
-            {
-                if let Some(now) = self.look(target).ok().filter(|now| now.state.has_same_content(before)) {
-                    now.keep(&mut blobs, Durability::Synced)?;
-                }
-            }
-            blobs.finish()?;
+    /// The first delivery may have died before it had stored the evidence. If the files are still as
+    /// it found them, that is made up for.
+    fn prepare_again(&self, grant: &Grant, change: &Change, used: &KeyRow) -> Result<Position> {
+        let intent = self.read(|snapshot| crate::query::record(snapshot, used.operation))?;
+        let is_lacking =
+            |state: &State| state.kept().is_some() && self.recall(state).is_ok_and(|it| it.content.is_none());
+        if used.result.is_none()
+            && intent.event.resources().any(|it| is_lacking(&it.before) || is_lacking(&it.after))
+            && let Ok(plan) = self.plan(grant, change, Doer::Caller)
+            && plan.items.iter().map(|item| item.resource()).eq(intent.event.resources().cloned())
+        {
+            self.keep_evidence(&plan)?;
         }
         Ok(used.operation)
     }

@@ -11,6 +11,7 @@ mod contexts;
 mod guard;
 mod leases;
 mod lineage;
+mod manual;
 mod packs;
 mod privacy;
 mod processes;

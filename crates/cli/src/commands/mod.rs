@@ -4,6 +4,7 @@ mod backup;
 mod blame;
 mod changes;
 mod commits;
+mod completions;
 mod diff;
 mod doctor;
 mod export;
@@ -36,6 +37,7 @@ use std::path::PathBuf;
 /// who changed that file.
 #[derive(clap::Parser)]
 #[command(name = "whodid", version, args_conflicts_with_subcommands = true)]
+#[command(after_help = "Example: whodid init, then let an agent work, then: whodid")]
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -54,6 +56,7 @@ pub enum Command {
     Commits(commits::Commits),
     Blame(blame::Blame),
     Undo(undo::Undo),
+    Run(run::Run),
     Export(export::Export),
     Ui(serve::Ui),
     Serve(serve::Serve),
@@ -70,9 +73,9 @@ pub enum Command {
     Rebuild(rebuild::Rebuild),
     Verify(verify::Verify),
     Backup(backup::Backup),
-    Run(run::Run),
     Gc(gc::Gc),
     Forget(forget::Forget),
+    Completions(completions::Completions),
 }
 
 impl Arguments {
@@ -114,6 +117,7 @@ impl Command {
             Self::Run(command) => command.run().await,
             Self::Gc(command) => command.run().await,
             Self::Forget(command) => command.run().await,
+            Self::Completions(command) => command.run(),
         }
     }
 }

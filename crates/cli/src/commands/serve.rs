@@ -14,8 +14,10 @@ use whodid::{Escaped, Ledger};
 use whodid_server::{Door, Token, router, serve};
 
 /// Show sessions, files, diffs and commits in a browser
+///
+/// It prints a link, whose token can read and not change anything.
 #[derive(clap::Args)]
-#[command(after_help = "It prints a link, whose token can read and not change anything.")]
+#[command(after_help = "Example: whodid ui 9f65")]
 pub struct Ui {
     /// The session to show first, by any unambiguous prefix [default: this repository's latest]
     session: Option<String>,

@@ -10,6 +10,7 @@ mod hook_faults;
 mod hooks;
 mod import;
 mod install;
+mod manual;
 mod reports;
 mod run;
 mod sparse;

@@ -4,7 +4,7 @@
 //! caller gets no answer in a short time, and does the work itself.
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use socket2::{Domain, SockAddr, SockRef, Socket, Type};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
@@ -76,15 +76,12 @@ impl Door {
 
     fn connect(&self) -> io::Result<UnixStream> {
         let folder = File::open(&self.folder)?;
-        // A blocking connect would wait for ever once a stopped process's backlog is full.
-        let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
-        let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
-        net::connect(&socket, &SocketAddrUnix::new(address(&folder, self.name))?)?;
-        let line = UnixStream::from(socket);
-        line.set_nonblocking(false)?;
-        line.set_read_timeout(Some(PULSE))?;
-        line.set_write_timeout(Some(PULSE))?;
-        Ok(line)
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        socket.set_read_timeout(Some(PULSE))?;
+        // This also bounds connecting, which waits once a stopped process's backlog is full.
+        socket.set_write_timeout(Some(PULSE))?;
+        socket.connect(&SockAddr::unix(address(&folder, self.name))?)?;
+        Ok(socket.into())
     }
 }
 
@@ -92,7 +89,7 @@ impl Drop for OpenDoor {
     fn drop(&mut self) {
         // A socket that stays behind only refuses callers.
         let _ = fs::remove_file(address(&self.folder, self.name));
-        if net::shutdown(&self.listener, net::Shutdown::Both).is_ok() {
+        if SockRef::from(&self.listener).shutdown(Shutdown::Both).is_ok() {
             let _ = self.porter.take().map(JoinHandle::join);
         }
     }

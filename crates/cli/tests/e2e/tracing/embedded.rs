@@ -37,3 +37,22 @@ async fn a_trace_whose_command_was_started_by_other_means_excuses_nothing() {
     world.sh("touch outside");
     assert_eq!(run.validate(Ending::exit(0)).await.unwrap().verdict, Verdict::Unattributed);
 }
+
+/// `docs/tracing.md` quotes this.
+#[tokio::test]
+async fn a_host_enforces_a_scope() -> Result<(), Box<dyn std::error::Error>> {
+    let world = World::new().await;
+    world.sh("git init -q");
+    let (session, mut command) = (world.start("job").await, Command::new("touch"));
+    command.arg(world.path("stray"));
+
+    let guard = Guard::new().allow("docs").trace(Tracing::Enforce);
+    if let Preflight::Passed(mut run) = session.preflight(guard, Call::new("job", "make docs")).await? {
+        let (recording, status) = (run.recording(), run.spawn(command)?.wait()?);
+        let validation = run.validate(Ending::exit(status.code().unwrap_or(1))).await?;
+        recording.ended().await;
+        assert_eq!(validation.reason, Reason::StoppedOutside);
+    }
+    assert_eq!(world.rows(&session).await, ["unchanged stray"]);
+    Ok(())
+}
