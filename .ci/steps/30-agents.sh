@@ -4,7 +4,8 @@ command -v npm >/dev/null || need_packages nodejs npm
 (cd rig && npm ci --silent && npm run --silent check)
 
 # The clients are large, so they are kept outside the checkout for as long as their lockfile stands.
-export AGENT_CLIENTS=${XDG_CACHE_HOME:-$HOME/.cache}/whodid-ci/clients-$(sha256sum <rig/clients/package-lock.json | cut -c-16)
+AGENT_CLIENTS=${XDG_CACHE_HOME:-$HOME/.cache}/whodid-ci/clients-$(sha256sum <rig/clients/package-lock.json | cut -c-16)
+export AGENT_CLIENTS
 if [ ! -e "$AGENT_CLIENTS/installed" ]; then
   mkdir -p "$AGENT_CLIENTS"
   cp rig/clients/package*.json "$AGENT_CLIENTS"

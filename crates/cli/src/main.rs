@@ -18,7 +18,7 @@ fn main() -> ExitCode {
     if let Some(status) = commands::hook::Hook::intercept() {
         return status;
     }
-    let command = Arguments::parse().command();
+    let command = Arguments::parse().into_command();
     // Dropping the runtime waits for the store to close, so that the next reader need not repair it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime

@@ -79,7 +79,7 @@ pub enum Command {
 }
 
 impl Arguments {
-    pub fn command(self) -> Command {
+    pub fn into_command(self) -> Command {
         let Self { command, path, format } = self;
         command.unwrap_or_else(|| match path {
             Some(path) => Command::Log(log::Log { path, format, may_be_a_typo: true }),

@@ -52,7 +52,7 @@ async fn scene() -> World {
         fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
     ["docs/a.md", "src/a", "a.txt", "old"].iter().for_each(|path| world.put(path, "two\n"));
-    world.sh("git init -q; git add .; for n in 1 2 3; do git commit -q --allow-empty -m $n; done");
+    world.sh("git init -q -b main; git add .; for n in 1 2 3; do git commit -q --allow-empty -m $n; done");
     let agent = Client::start(&world, "claude", "9f651b1d-e7dc-44b2-ab98-18f927deb4a2");
     (0..3).for_each(|round| agent.write(&round.to_string(), "src/lib.rs", &"line\n".repeat(round + 1)));
     world.put("payload.json", agent.payload("Stop", serde_json::json!({})));
