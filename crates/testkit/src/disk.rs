@@ -88,7 +88,8 @@ impl MemoryDisk {
             names.extend(found.map(|node| (path.clone(), *node)));
         }
         state.files.iter_mut().for_each(|file| file.lose_power(loss, rng));
-        (state.synced_names, state.names) = (names.clone(), names);
+        state.synced_names = names.clone();
+        state.names = names;
         drop(state);
         disk
     }

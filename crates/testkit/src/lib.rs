@@ -14,4 +14,4 @@ pub use disk::{Loss, MemoryDisk};
 pub use fault::{Failure, Faults, Io};
 pub use provider::{FakeProvider, Moment};
 pub use simulation::{Simulation, Tally};
-pub use world::{World, git, panel};
+pub use world::{World, drain, git, panel};

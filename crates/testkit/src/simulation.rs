@@ -11,7 +11,7 @@ mod provider;
 mod trial;
 mod work;
 
-use crate::{Failure, Faults, Io, Loss, ManualClock, MemoryDisk, World};
+use crate::{Failure, Faults, Io, Loss, ManualClock, MemoryDisk, World, drain};
 use fastrand::Rng;
 use promises::Recovered;
 use provider::FaultyProvider;
@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, sync::Arc};
 use trial::{Sequel, Trial};
-use whodid::{Error, Ledger, StoreError, Upkeep};
+use whodid::{Error, Ledger, Position, StoreError, Upkeep};
 use work::{Ack, Work};
 
 type Tree = BTreeMap<PathBuf, (u32, Vec<u8>)>;
@@ -250,7 +250,8 @@ impl Run {
 
     /// What a reader is shown counts as acknowledged.
     fn read(&self, process: &mut Process, scene: &mut Scene) -> Verdict {
-        let events = self.runtime.block_on(promises::events(self.ledger(process, &scene.disk)?))?;
+        let ledger = self.ledger(process, &scene.disk)?;
+        let events = self.runtime.block_on(drain(ledger.subscribe(Position::ZERO)))?;
         scene.acks.extend(events.last().map(|last| Ack::Seen(last.kind, last.position)));
         Ok(())
     }

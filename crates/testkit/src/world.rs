@@ -193,6 +193,15 @@ fn builder(top: &Path, clock: &Arc<ManualClock>, provider: &Arc<FakeProvider>) -
     Ledger::builder(top.join("store")).clock(clock.clone()).provider(provider.clone()).upkeep(Upkeep::Manual)
 }
 
+/// Every event that `subscription` has ready.
+pub async fn drain(mut subscription: Subscription) -> Result<Vec<EventView>> {
+    let mut events = Vec::new();
+    while let page @ [_, ..] = &*subscription.ready().await? {
+        events.extend_from_slice(page);
+    }
+    Ok(events)
+}
+
 /// Runs Git in `folder`, apart from the user's own settings, and returns what it printed.
 pub fn git(folder: &Path, arguments: &[&str]) -> String {
     let mut git = Command::new("git");

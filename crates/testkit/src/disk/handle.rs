@@ -104,8 +104,8 @@ impl StorageBackend for Handle {
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
-        let (offset, written) =
-            (offset as usize, self.with_file(Io::Write, |file| file.write(offset as usize, data)));
+        let offset = offset as usize;
+        let written = self.with_file(Io::Write, |file| file.write(offset, data));
         // The write that is struck may get some way.
         if let Some(mut rng) = self.faults.take_strike() {
             let part = ((offset + rng.usize(..=data.len())) / SECTOR * SECTOR).saturating_sub(offset);

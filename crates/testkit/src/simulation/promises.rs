@@ -2,7 +2,7 @@
 
 use super::work::{Ack, DOOMED, MAIN};
 use super::{Tree, Verdict};
-use crate::World;
+use crate::{World, drain};
 use std::path::Path;
 use whodid::*;
 
@@ -20,16 +20,7 @@ pub async fn recover(ledger: &Ledger) -> Result<Recovered> {
         Err(Error::UnknownSession(_)) => None,
         main => Some(main?.files_changed(Page::first()).await?),
     };
-    Ok(Recovered { events: events(ledger).await?, changed })
-}
-
-/// Every event. It settles nothing.
-pub async fn events(ledger: &Ledger) -> Result<Vec<EventView>> {
-    let (mut events, mut subscription) = (Vec::new(), ledger.subscribe(Position::ZERO));
-    while let page @ [_, ..] = &*subscription.ready().await? {
-        events.extend_from_slice(page);
-    }
-    Ok(events)
+    Ok(Recovered { events: drain(ledger.subscribe(Position::ZERO)).await?, changed })
 }
 
 pub fn acknowledged_events_survive(events: &[EventView], acks: &[Ack]) -> Verdict {

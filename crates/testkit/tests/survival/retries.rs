@@ -13,10 +13,10 @@ struct Machine {
 
 impl Machine {
     fn new() -> Self {
-        let (runtime, top) =
-            (tokio::runtime::Builder::new_current_thread().build(), tempfile::tempdir().unwrap());
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let top = tempfile::tempdir().unwrap();
         fs::create_dir(top.path().join("work")).unwrap();
-        Self { runtime: runtime.unwrap(), top }
+        Self { runtime, top }
     }
 
     fn open(&self, disk: &MemoryDisk, faults: Arc<Faults>) -> Result<Ledger> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio::runtime::Runtime;
 use whodid::port::Access;
 use whodid::*;
-use whodid_testkit::{ManualClock, MemoryDisk, panel};
+use whodid_testkit::{ManualClock, MemoryDisk, drain, panel};
 
 const ROOTS: [&str; 3] = ["one", "two", "three"];
 
@@ -82,27 +82,20 @@ async fn fill(ledger: &Ledger, top: &Path) -> whodid::Result<()> {
     Ok(())
 }
 
-async fn events(mut subscription: Subscription) -> whodid::Result<Vec<EventView>> {
-    let mut all = Vec::new();
-    while let page @ [_, ..] = &*subscription.ready().await? {
-        all.extend_from_slice(page);
-    }
-    Ok(all)
-}
-
 async fn answers(ledger: &Ledger) -> Answers {
-    let (all, mut roots) = (events(ledger.subscribe(Position::ZERO)).await.ok(), Vec::new());
+    let events = drain(ledger.subscribe(Position::ZERO)).await.ok();
+    let mut roots = Vec::new();
     for id in ROOTS {
         let of_root = async {
             let root = ledger.session(id).await?;
-            Ok((events(root.subscribe(Position::ZERO)).await?, root.files_changed(Page::first()).await?))
+            Ok((drain(root.subscribe(Position::ZERO)).await?, root.files_changed(Page::first()).await?))
         };
         roots.push(match of_root.await {
             Err(Error::Store(_)) => None,
             answer => Some(answer.map_err(|error| error.to_string())),
         });
     }
-    Answers { events: all, roots }
+    Answers { events, roots }
 }
 
 impl Bench {
@@ -159,7 +152,7 @@ impl Bench {
         let salvaged = self.runtime.block_on(self.builder(disk, "store").salvage(self.top.join("saved")))?;
         tally.events_lost += salvaged.lost;
         let (kept, found) = self.with(disk, "saved", async |ledger| {
-            Ok((events(ledger.subscribe(Position::ZERO)).await?, ledger.verify().await?))
+            Ok((drain(ledger.subscribe(Position::ZERO)).await?, ledger.verify().await?))
         })?;
         if !found.intact {
             return Err(format!("the salvaged store has {:?}", found.findings).into());

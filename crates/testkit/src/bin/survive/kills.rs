@@ -8,6 +8,7 @@ use std::process::{Child, Command};
 use std::sync::mpsc;
 use std::{fs, path::Path, time::Duration};
 use whodid::{Ledger, Position, Upkeep};
+use whodid_testkit::drain;
 
 /// A `host` keeps the store open. A `hook` opens and closes it for each operation.
 const ROLES: [(&str, usize); 5] = [("host", 8), ("hook", 8), ("gc", 1), ("forget", 1), ("read", 2)];
@@ -24,12 +25,10 @@ impl Worker {
 
     fn kill(&mut self) -> Result {
         self.1.kill()?;
-        self.1
-            .wait()?
-            .signal()
-            .filter(|signal| *signal == 9)
-            .map(drop)
-            .ok_or(format!("a {} failed", self.0).into())
+        match self.1.wait()?.signal() {
+            Some(9) => Ok(()),
+            _ => Err(format!("a {} failed", self.0).into()),
+        }
     }
 }
 
@@ -42,7 +41,8 @@ impl Drop for Worker {
 pub fn run((seed, kills): (u64, u64)) -> Result {
     let (top, mut rng) = (tempfile::tempdir()?, fastrand::Rng::with_seed(seed));
     fs::create_dir(top.path().join("work"))?;
-    let ((reader, out), (sender, receiver)) = (std::io::pipe()?, mpsc::channel());
+    let (reader, out) = std::io::pipe()?;
+    let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         BufReader::new(reader).lines().map_while(std::io::Result::ok).try_for_each(|line| sender.send(line))
     });
@@ -72,13 +72,11 @@ pub fn run((seed, kills): (u64, u64)) -> Result {
 async fn check(top: &Path, lines: &[String]) -> Result {
     let ledger = Ledger::builder(top.join("store")).upkeep(Upkeep::Manual).open().await?;
     ledger.upkeep().await?;
-    let (mut stored, mut subscription) = (HashSet::new(), ledger.subscribe(Position::ZERO));
-    while let events @ [_, ..] = &*subscription.ready().await? {
-        let receipts = events.iter().flat_map(|event| &event.receipts);
-        stored.extend(
-            receipts.map(|receipt| format!("{} {} {}", receipt.position, receipt.session, receipt.path)),
-        );
-    }
+    let events = drain(ledger.subscribe(Position::ZERO)).await?;
+    let receipts = events.iter().flat_map(|event| &event.receipts);
+    let stored: HashSet<_> = receipts
+        .map(|receipt| format!("{} {} {}", receipt.position, receipt.session, receipt.path))
+        .collect();
     let mut acknowledged = lines.iter().filter_map(|line| Some(line.split_once(' ')?.1));
     if let Some(lost) = acknowledged.find(|receipt| !stored.contains(*receipt)) {
         return Err(format!("acknowledged and lost: {lost}").into());
