@@ -5,6 +5,7 @@
 use bstr::ByteSlice;
 use serde::{Serialize, Serializer};
 use std::{borrow::Cow, fmt, sync::Arc};
+use whodid_events::Digest;
 
 /// A function from a file's old content to its new one.
 #[derive(Clone, Serialize)]
@@ -68,6 +69,12 @@ impl Rewrite {
     /// Whether the result depends on the old content.
     pub fn needs_content(&self) -> bool {
         !matches!(self, Self::Content(_))
+    }
+
+    /// How many of the old content's line endings a tool may write anew in its own way.
+    fn endings_named(&self) -> usize {
+        let Self::Replace(list) = self else { return 0 };
+        list.iter().map(|replacement| replacement.old.lines().count()).sum()
     }
 
     pub fn apply(&self, old: &[u8]) -> Outcome<Arc<Vec<u8>>> {
@@ -171,6 +178,27 @@ impl Style {
     pub fn encode_file(self, text: &[u8]) -> Vec<u8> {
         [self.mark, &self.encode(text.strip_prefix(UTF8).unwrap_or(text))].concat()
     }
+}
+
+/// Whether somebody else gave `now` its line endings or its mark. A tool either keeps those of the
+/// `old` content, or writes those that its `rewrites` are `expected` to give.
+pub(crate) fn is_respelled(rewrites: &[Rewrite], [old, expected]: [&[u8]; 2], now: &[u8]) -> bool {
+    let mark = |content| Style::of(content).mark;
+    let crlfs = |content: &[u8]| content.find_iter("\r\n").count() + content.find_iter("\r\0\n").count();
+    let is_remarked = mark(now) != mark(old) && mark(now) != mark(expected);
+    is_remarked
+        || match (crlfs(old), crlfs(expected), crlfs(now)) {
+            (0, 0, 1..) => true,
+            (old, 1.., 0) => old > rewrites.iter().map(Rewrite::endings_named).sum(),
+            _ => false,
+        }
+}
+
+/// Whether a file with `digest` may hold `text`. Nothing can be told of text that a tool could not decode.
+pub(crate) fn may_spell(text: &[u8], digest: Digest) -> bool {
+    let (text, marks) = (plain(text), [&[][..], UTF8, UTF16_LE, UTF16_BE]);
+    let mut styles = marks.into_iter().flat_map(|mark| [false, true].map(|crlf| Style { mark, crlf }));
+    text.contains_str("\u{fffd}") || styles.any(|style| Digest::of(&style.encode_file(&text)) == digest)
 }
 
 /// Whether two files hold the same text, however each spells it.

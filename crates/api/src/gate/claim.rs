@@ -4,7 +4,7 @@
 
 use super::item::{Content, Version};
 use crate::ledger::Core;
-use crate::rewrite::{Rewrite, Style, is_same_text};
+use crate::rewrite::{Rewrite, Style, is_respelled, is_same_text, may_spell, plain};
 use std::sync::Arc;
 use whodid_events::*;
 
@@ -27,6 +27,8 @@ pub(super) struct Claim {
     pub rewrites: Vec<Rewrite>,
     /// The text that the tool found in the file.
     pub found: Option<Content>,
+    /// The mode that it gave the file.
+    pub mode: Option<u32>,
 }
 
 /// What is known of one resource when its operation ends.
@@ -59,9 +61,31 @@ impl Owned {
     }
 }
 
+impl Case<'_> {
+    /// The file's new mode, if the caller said what it did and that was no part of it. A tool may
+    /// move a file by writing a new one.
+    fn mode_by_another(&self, owned: &Owned) -> Option<u32> {
+        let Resource { after: intended, verb, .. } = self.declared;
+        let (old, new) = (self.base.state.file()?.mode, owned.after.state.file()?.mode);
+        let is_said = intended.is_known() || !self.claim.rewrites.is_empty();
+        let is_own = *verb == Verb::Move || [intended.mode(), self.claim.mode].contains(&Some(new));
+        (is_said && !is_own && new != old).then_some(new)
+    }
+}
+
 impl Core {
     /// `None` if the resource was left as it was.
     pub(super) fn judge(&self, case: &mut Case) -> Option<Owned> {
+        let mut owned = self.judge_content(case)?;
+        if let Some(mode) = case.mode_by_another(&owned)
+            && let State::File(start) = &mut owned.found.get_or_insert_with(|| case.base.clone()).state
+        {
+            start.mode = mode;
+        }
+        Some(owned)
+    }
+
+    fn judge_content(&self, case: &mut Case) -> Option<Owned> {
         let Resource { before, after: intended, verb, .. } = case.declared;
         let is_unchanged = case.now.state.is_same(before);
         let is_intended = if *verb == Verb::Chmod {
@@ -112,15 +136,17 @@ impl Core {
             .take()
             .or_else(|| [&backward, &found].into_iter().flatten().find(is_preimage).cloned());
 
+        let needs_content = claim.rewrites.first().is_some_and(Rewrite::needs_content);
         let is_base = |found: &Content| match &base.content {
             Some(content) => is_same_text(content, found),
             None if base.state.is_absent() => found.is_empty(),
-            None => is_intended,
+            None if needs_content => is_intended,
+            // A whole file's bytes come out as intended, whatever they replaced.
+            None => is_intended && base.state.file().is_none_or(|file| may_spell(found, file.digest)),
         };
         let like = if base.state.is_absent() { &now.state } else { &base.state };
         let saved_first = found.clone().filter(|found| !is_base(found)).map(|found| file(found, like));
         let start = saved_first.as_ref().unwrap_or(base);
-        let needs_content = claim.rewrites.first().is_some_and(Rewrite::needs_content);
         let start_content = start
             .content
             .clone()
@@ -141,7 +167,18 @@ impl Core {
         let applied =
             |found, after, confidence| Owned { found, after, outcome: Outcome::Applied, confidence };
         if matches {
-            return applied(saved_first, now.clone(), Confidence::Verified);
+            let (Some(old), Some(expected), Some(new)) = (&start_content, expected, &now.content) else {
+                return applied(saved_first, now.clone(), Confidence::Verified);
+            };
+            return if !is_respelled(&claim.rewrites, [old, &expected], new) {
+                applied(saved_first, now.clone(), Confidence::Verified)
+            } else if start.content.is_none() {
+                applied(saved_first, file(expected, &now.state), Confidence::Declared)
+            } else {
+                let exact = backward.filter(|theirs| is_same_text(theirs, old));
+                let theirs = exact.unwrap_or_else(|| Style::of(new).encode_file(&plain(old)).into());
+                applied(Some(file(theirs, like)), now.clone(), Confidence::Verified)
+            };
         } else if *word == Word::Failed {
             let is_cut_short =
                 expected.zip(now.content.as_ref()).is_some_and(|(whole, part)| whole.starts_with(part));

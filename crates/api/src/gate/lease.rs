@@ -298,6 +298,7 @@ impl Core {
                 (Deed::Rewrite(rewrite), Ok(path)) => {
                     claims.entry(path).or_default().rewrites.push(rewrite.clone())
                 }
+                (Deed::Chmod(mode), Ok(path)) => claims.entry(path).or_default().mode = Some(*mode),
                 (Deed::Declare | Deed::Delete, Ok(path)) => unsaid.extend([path]),
                 (Deed::Move(to), Ok(path)) => {
                     if let (Some(claim), Ok(to)) = (claims.remove(&path), resolve(to)) {

@@ -84,6 +84,84 @@ async fn text_is_verified_however_the_file_spells_it() {
 }
 
 #[tokio::test]
+async fn another_writers_line_endings_and_mark_are_not_the_sessions() {
+    type Spelling = fn(&str) -> String;
+    let (lf, crlf, marked): (Spelling, Spelling, Spelling) =
+        (|text| text.into(), |text| text.replace('\n', "\r\n"), |text| format!("\u{feff}{text}"));
+    let new = TEXT.replace('2', "two");
+    for (was, is) in [(lf, crlf), (crlf, lf), (lf, marked), (marked, lf)] {
+        for (change, found) in
+            [(edit(), None), (edit(), Some(TEXT)), (Change::new().write("f", was(&new)), None)]
+        {
+            let (world, s) = world().await;
+            world.put("f", was(TEXT));
+            let prepared = world.prepare(&s, change).await;
+            world.put("f", is(&new));
+            let report = found.iter().fold(Report::done(), |report, text| report.found("f", *text));
+            prepared.commit(report).await.unwrap();
+            let row = world.row(&s, "f").await;
+            assert_eq!(
+                (row.added, row.removed, row.conflict.is_some()),
+                (Some(1), Some(1), true),
+                "{:?}",
+                is(TEXT)
+            );
+            assert_eq!(s.undo(UndoRequest::default()).await.unwrap().refused, []);
+            assert_eq!(world.text("f"), is(TEXT));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_tool_may_keep_a_files_line_endings_or_write_its_own() {
+    let cases = [
+        (Change::new().write("f", "1\ntwo\n"), "1\r\ntwo\r\n"),
+        (Change::new().write("f", "1\ntwo\n"), "1\ntwo\n"),
+        (Change::new().edit("f", "2\n", "two\n"), "1\r\ntwo\n"),
+        (Change::new().edit("f", "1\n2\n", "1\ntwo\n"), "1\ntwo\n"),
+    ];
+    for (change, end) in cases {
+        let (world, s) = world().await;
+        world.put("f", "1\r\n2\r\n");
+        let prepared = world.prepare(&s, change).await;
+        world.put("f", end);
+        prepared.commit(Report::done()).await.unwrap();
+        assert_eq!(world.row(&s, "f").await.conflict, None, "{end:?}");
+        assert_eq!(s.undo(UndoRequest::default()).await.unwrap().refused, []);
+        assert_eq!(world.text("f"), "1\r\n2\r\n");
+    }
+}
+
+#[tokio::test]
+async fn a_new_mode_is_the_sessions_only_if_it_said_so() {
+    for (change, is_own) in [(edit(), false), (edit().chmod("f", 0o751), true)] {
+        let (world, s) = world().await;
+        let prepared = world.prepare(&s, change).await;
+        world.sh("sed -i s/2/two/ f && chmod 751 f");
+        prepared.commit(Report::done()).await.unwrap();
+        let patch = String::from_utf8(world.patch(&s).await).unwrap();
+        assert_eq!(
+            (patch.contains("new mode"), world.row(&s, "f").await.conflict.is_none()),
+            (is_own, is_own)
+        );
+        assert_eq!(s.undo(UndoRequest::default()).await.unwrap().refused, []);
+        assert_eq!((&*world.text("f"), world.sh("find f -perm 751").is_empty()), (TEXT, is_own));
+    }
+}
+
+#[tokio::test]
+async fn a_save_during_the_prompt_shows_also_where_the_preimage_is_withheld() {
+    for (found, is_disturbed) in [("A=1\n", false), ("A=1\nMINE=1\n", true)] {
+        let (world, s) = world().await;
+        world.put(".env", "A=1\r\n");
+        let prepared = world.prepare(&s, Change::new().write(".env", "A=2\n")).await;
+        world.put(".env", "A=2\n");
+        prepared.commit(Report::done().found(".env", found)).await.unwrap();
+        assert_eq!(world.row(&s, ".env").await.conflict.is_some(), is_disturbed);
+    }
+}
+
+#[tokio::test]
 async fn a_declared_file_is_read_before_and_after() {
     let (world, s) = world().await;
     let prepared = world.prepare(&s, Change::new().declare("f", Verb::Format).by_formatter()).await;
