@@ -112,11 +112,18 @@ pub struct FileFilter {
 }
 
 impl FileFilter {
-    fn picker(&self) -> impl Fn(&NetRow) -> bool {
+    fn picker(&self, scope: &Scope) -> impl Fn(&NetRow) -> bool {
+        // A row that can't be read is picked, so that its error shows.
+        let is_in = |row: &NetRow, wanted| match (row.net(), wanted) {
+            (Net::Modified, Net::Modified | Net::Reverted) => {
+                scope.own_edits(row).and_then(|own| scope.net(row, &own)).map_or(true, |net| net == wanted)
+            }
+            (net, _) => net == wanted,
+        };
         let text = self.text.as_deref().map(str::to_lowercase);
         move |row| {
             self.origin.is_none_or(|origin| row.origins.contains(&origin))
-                && self.net.is_none_or(|net| row.net() == net)
+                && self.net.is_none_or(|net| is_in(row, net))
                 && text.as_ref().is_none_or(|text| {
                     String::from_utf8_lossy(row.target.logical().as_bytes()).to_lowercase().contains(text)
                 })
@@ -160,7 +167,7 @@ impl Session {
 
 impl Scope<'_> {
     fn files_changed(&self, filter: &FileFilter, page: Page) -> Result<FilesChanged> {
-        let (rows, next) = self.net_rows(page, filter.picker())?;
+        let (rows, next) = self.net_rows(page, filter.picker(self))?;
         let (conflicts, notices) = self.conflicts(&rows)?;
         let files = rows.into_iter().zip(conflicts).map(|(row, conflict)| self.file_row(row, conflict));
         let unknown = page.after.is_none().then(|| self.unknown_calls(page)).transpose()?;
@@ -223,7 +230,7 @@ impl Scope<'_> {
 
     fn file_row(&self, row: NetRow, conflict: Option<Conflict>) -> Result<FileRow> {
         let own = self.own_edits(&row)?;
-        let net = if self.is_merged_out(&row, &own)? { Net::Reverted } else { row.net() };
+        let net = self.net(&row, &own)?;
         let (evidence, lines) = (self.evidence(&row, &own)?, self.line_counts(&row, &own)?);
         let last_operation =
             self.snapshot.view::<EvidenceIndex>()?.holding(self.session.root)?.last_operation;

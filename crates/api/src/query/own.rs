@@ -116,14 +116,14 @@ impl Scope<'_> {
         Ok(own.change.get().and_then(Option::as_ref))
     }
 
-    /// Whether an undo has taken all of the lineage's edits out of a file that keeps others' lines.
-    pub fn is_merged_out(&self, row: &NetRow, own: &OwnEdits) -> Result<bool> {
-        let Some(change) = row.change.as_ref().filter(|change| !change.plain) else { return Ok(false) };
-        let ends = change.first.file().zip(change.last.file());
-        Ok(ends.is_some_and(|(first, last)| first.mode == last.mode)
-            && matches!(&super::record(self.snapshot, change.latest.position)?.event,
-                Event::Settled(settled) if settled.route == Route::USER_UNDO)
-            && self.own_change(own)?.is_some_and(|own| own.base == own.result))
+    /// What the lineage did. A file from which it has taken all its edits out again is reverted, also
+    /// if others' changes remain.
+    pub fn net(&self, row: &NetRow, own: &OwnEdits) -> Result<Net> {
+        let change = row.change.as_ref().filter(|change| !change.plain && !own.interrupted);
+        let ends = change.and_then(|change| change.first.file().zip(change.last.file()));
+        let is_reverted = ends.is_some_and(|(first, last)| first.mode == last.mode || own.mode.is_none())
+            && self.own_change(own)?.is_some_and(|own| own.base == own.result);
+        Ok(if is_reverted { Net::Reverted } else { row.net() })
     }
 
     /// The text of a state that this lineage's root has recorded, if it still keeps it.

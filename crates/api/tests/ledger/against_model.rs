@@ -130,14 +130,21 @@ async fn look(world: &World, model: &Model, top: usize) -> Vec<FileRow> {
     let (rows, number) = (world.changes(&session(world, top).await).await.files, |id: &SessionId| {
         id.as_str().parse().unwrap()
     });
+    let modelled = model.rows(top);
+    // The model compares only the first state with the last, and so can't see around another writer.
+    let cancels_out = |row: &FileRow| {
+        (row.net, row.added, row.removed) == (Net::Reverted, Some(0), Some(0))
+            && row.conflict.is_some()
+            && modelled.iter().any(|own| row.path == &*own.path && own.net == Net::Modified)
+    };
     let as_model = |row: &FileRow| ModelRow {
         path: row.path.to_string(),
-        net: row.net,
+        net: if cancels_out(row) { Net::Modified } else { row.net },
         conflict: row.conflict.as_ref().map(|conflict| conflict.kind),
         receipts: row.receipts,
         sessions: row.sessions.iter().map(number).collect(),
     };
-    assert_eq!(Vec::from_iter(rows.iter().map(as_model)), model.rows(top));
+    assert_eq!(Vec::from_iter(rows.iter().map(as_model)), modelled);
     for (row, by) in rows.iter().filter_map(|row| Some((row, number(row.conflict.as_ref()?.by.as_ref()?)))) {
         assert!(!model.is_within(by, top) && model.has_changed(by, &row.path.to_string()));
     }

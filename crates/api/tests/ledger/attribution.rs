@@ -250,3 +250,20 @@ async fn a_mode_that_another_writer_set_between_two_receipts_is_not_in_the_patch
     world.apply(&s, Change::new().chmod("f", 0o755)).await;
     assert!(has_new_mode().await);
 }
+
+#[tokio::test]
+async fn an_edit_that_is_taken_back_is_reverted_whatever_others_did_in_between() {
+    for script in ["echo theirs >> f", "chmod +x f"] {
+        let (world, a) = edited().await;
+        world.sh(script);
+        world.apply(&a, Change::new().edit("f", "let two = 2;\n", "2\n")).await;
+        let row = world.row(&a, "f").await;
+        assert_eq!((row.net, row.conflict.unwrap().kind), (Net::Reverted, ConflictKind::Interleaved));
+        for (net, rows) in [(Net::Reverted, 1), (Net::Modified, 0)] {
+            let filter = FileFilter { net: Some(net), ..FileFilter::default() };
+            assert_eq!(a.files_matching(filter, Page::first()).await.unwrap().files.len(), rows);
+        }
+        world.apply(&a, Change::new().edit("f", "3\n", "three\n")).await;
+        assert_eq!(world.row(&a, "f").await.net, Net::Modified);
+    }
+}
