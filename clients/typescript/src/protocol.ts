@@ -854,7 +854,7 @@ export interface components {
         };
         /** @description What ties a commit to a session and its descendants. */
         CommitLink: {
-            /** @description Whether another session's call fits the commit just as well. */
+            /** @description Whether another session's call, or somebody else during the call, may as well have made it. */
             ambiguous: boolean;
             /** @description The id of the call that made the commit. */
             call: string | null;

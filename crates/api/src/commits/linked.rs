@@ -145,7 +145,7 @@ impl<'a> Linker<'a> {
             kind: link.kind,
             strength: link.kind.strength(),
             confidence: link.confidence,
-            ambiguous: link.is_ambiguous,
+            ambiguous: link.is_ambiguous || link.is_surplus,
             call,
             made_by,
             linked_calls: linked_calls.into_iter().map(|(_, key)| key.clone()).collect(),

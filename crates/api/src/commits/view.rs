@@ -51,7 +51,7 @@ exposed! {
         pub strength: LinkStrength,
         /// How sure it is.
         pub confidence: LinkConfidence,
-        /// Whether another session's call fits the commit just as well.
+        /// Whether another session's call, or somebody else during the call, may as well have made it.
         pub ambiguous: bool,
         /// The id of the call that made the commit.
         pub call: Option<Key>,
@@ -103,6 +103,7 @@ pub(super) fn facts(link: &Link, are_paths_known: bool, mode: Mode) -> Vec<&'sta
         (seen(|by| !by.is_within), "The committer time lies within 2 s of the call."),
         (link.call.is_some_and(|(_, call)| !call.was_seen_to_end()), "The call's end was not seen."),
         (link.is_ambiguous, "It is ambiguous: another session's call fits just as well."),
+        (link.is_surplus, "It is ambiguous: more commits fit the call than its command can make."),
         (is_in_window, "The committer time lies in the session's window."),
         (link.confidence == LinkConfidence::Medium, "The session worked in this repository."),
         (link.confidence == LinkConfidence::Low, "The session worked elsewhere."),
@@ -123,6 +124,9 @@ pub(super) fn limitation(link: &Link) -> &'static str {
         LinkKind::Explicit => "Anyone can write a trailer, and it does not say who wrote a line.",
         LinkKind::ObservedCommit if link.is_ambiguous => {
             "It is ambiguous which session made it, and the changes in it can be older than the session."
+        }
+        LinkKind::ObservedCommit if link.is_surplus => {
+            "Somebody else may have made it, and the changes in it can be older than the session."
         }
         LinkKind::ObservedCommit => "The changes in it can be older than the session.",
         LinkKind::ObservedOverlap => "The session was not seen to make it, and its edits need not be in it.",

@@ -81,6 +81,8 @@ pub struct Link<'a> {
     pub call: Option<(Sighting, &'a CommitCall)>,
     /// Whether a call outside the party fits the commit just as well.
     pub is_ambiguous: bool,
+    /// Whether more commits fit its call than that can make.
+    pub is_surplus: bool,
     /// The edits in the span that the commit ends, of paths that it has.
     pub edits: Vec<(&'a [u8], &'a AppliedEdit)>,
     /// The commit's paths that the party changed at any time.
@@ -146,7 +148,8 @@ impl<'a> Join<'a> {
         let mut makers = self.makers[commit].iter().map(|sighting| &self.recorded.calls[sighting.call]);
         let is_ambiguous =
             kind == LinkKind::ObservedCommit && makers.any(|call| !who.covers(call.root, call.session));
-        Link { party, kind, confidence, call, is_ambiguous, edits, shared }
+        let is_surplus = kind == LinkKind::ObservedCommit && call.is_some_and(|(by, _)| by.is_surplus);
+        Link { party, kind, confidence, call, is_ambiguous, is_surplus, edits, shared }
     }
 
     fn is_named(&self, commit: usize, party: usize) -> bool {

@@ -21,6 +21,8 @@ pub struct Sighting {
     pub site: Option<FolderTag>,
     /// The committer time lies in the call with no tolerance.
     pub is_within: bool,
+    /// More commits fit the call than it can make, so somebody else made some of them.
+    pub is_surplus: bool,
 }
 
 impl Sighting {
@@ -84,7 +86,28 @@ pub fn makers(recorded: &Recorded) -> Vec<Vec<Sighting>> {
         rivals.dedup_by_key(|sighting| call(sighting).session);
         rivals.iter().filter(|sighting| !sighting.is_announced).for_each(|sighting| made[sighting.call] += 1);
     }
+    limit(recorded, &mut sightings);
     sightings
+}
+
+/// Holds each call to the number of commits that its command can make. Those that fit it only by
+/// the tolerance go first. If too many are left, nothing tells which are its own.
+fn limit(recorded: &Recorded, sightings: &mut [Vec<Sighting>]) {
+    let (mut close, mut all) = (vec![0; recorded.calls.len()], vec![0; recorded.calls.len()]);
+    let is_close = |sighting: &Sighting| sighting.is_announced || sighting.is_within;
+    for sighting in sightings.iter().flatten() {
+        close[sighting.call] += usize::from(is_close(sighting));
+        all[sighting.call] += 1;
+    }
+    for rivals in sightings {
+        rivals.retain_mut(|sighting| {
+            let Some(most) = recorded.calls[sighting.call].at_most() else { return true };
+            let is_served = close[sighting.call] >= most;
+            let fitting = if is_served { close[sighting.call] } else { all[sighting.call] };
+            sighting.is_surplus = fitting > most && !sighting.is_announced;
+            is_close(sighting) || !is_served
+        });
+    }
 }
 
 /// One session's calls take the commits of one second in order. A call that failed comes last.
@@ -117,6 +140,7 @@ fn sight(
             is_announced: call.announced.contains(&commit.id.announced()),
             site: sites.clone().find(fits).map(|(site, _)| site.worktree),
             is_within: began <= last_instant(commit) && commit.time <= ended,
+            is_surplus: false,
         };
         (sighting.is_announced || sighting.site.is_some()).then_some((at, sighting))
     });

@@ -163,6 +163,27 @@ async fn a_call_that_announced_its_one_commit_made_no_other() {
 }
 
 #[tokio::test]
+async fn a_quiet_call_does_not_take_a_persons_commit_for_certain() {
+    const QUIET: &str = "git commit -q --allow-empty -m agent";
+    let (world, session) = diverged().await;
+    world.sh("git commit -q --allow-empty -m 'just before it'");
+    pass(&world, 2);
+    world.run_call(&session, "after", QUIET).await;
+    assert_eq!(direct(&at(&world, "HEAD^").await), NONE);
+    let own = at(&world, "HEAD").await;
+    assert_eq!((direct(&own), own.links[0].ambiguous), (vec!["a after:".into()], false));
+
+    pass(&world, 60);
+    let call = world.shell(&session, Call::new("Bash", QUIET)).await;
+    world.sh(&format!("git commit -q --allow-empty -m 'during it' && {QUIET}"));
+    call.close(Outcome::Applied).await.unwrap();
+    for revision in ["HEAD^", "HEAD"] {
+        let link = &at(&world, revision).await.links[0];
+        assert!(link.ambiguous && link.limitation.starts_with("Somebody else may"), "{link:?}");
+    }
+}
+
+#[tokio::test]
 async fn two_calls_around_one_commit_are_ambiguous_until_something_decides() {
     const COMMIT: &str = "git commit --allow-empty -m x";
     let (world, a) = diverged().await;
