@@ -125,7 +125,7 @@ function row(scene, file) {
       { "aria-expanded": isOpen, "data-step": true, onclick: toggle },
       h("span.net", { class: net }, h("span.sign", { "aria-hidden": true }, NETS[net]), net),
       pathName(file.kind === "directory" ? `${path}/` : path),
-      h("span.notes", {}, notes(file, scene.session)),
+      h("span.notes", {}, notes(file, scene)),
       lineCounts(file),
       relatedMark(isRelated),
     ),
@@ -133,9 +133,10 @@ function row(scene, file) {
   );
 }
 
-/** @param {P.FileRow} file @param {string} top @returns {Part[]} */
-function notes(file, top) {
-  const children = file.sessions.filter((id) => id !== top).map((id) => below(id, top));
+/** @param {P.FileRow} file @param {Scene} scene @returns {Part[]} */
+function notes(file, { session: top, people }) {
+  const others = file.sessions.filter((id) => id !== top);
+  const children = others.filter((id) => !people.has(id)).map((id) => below(id, top));
   const texts = [
     file.moved_from !== null && `from ${file.moved_from}`,
     file.moved_to !== null && `to ${file.moved_to}`,
@@ -143,6 +144,7 @@ function notes(file, top) {
     children.length > 2
       ? counted(children.length, "subagent")
       : children.map((child) => `subagent ${child}`).join(", "),
+    ...others.filter((id) => people.has(id)).map((id) => `also ${below(id, top)}`),
   ];
   return [
     file.conflict && conflictBadge(file.conflict),

@@ -63,9 +63,11 @@ function sessionView(session) {
   const [at, selected] = [position("at"), selection()];
   const related =
     selected && ask(JSON.stringify([session, selected]), "/v1/related", { session, at, ...selected });
+  const lineage = ask(session, "/v1/lineage", { session });
+  const people = lineage.data?.sessions.filter(({ origin }) => origin === "user").map(({ id }) => id);
   /** @type {Scene} */
-  const scene = { session, at, related: related?.data };
-  const [files, lineage] = [askFiles(scene), ask(session, "/v1/lineage", { session })];
+  const scene = { session, at, related: related?.data, people: new Set(people) };
+  const files = askFiles(scene);
   if (lineage.problem?.code === "unknown_session") {
     return [message("No such session", `${short(session)} is not in this store. It may have been deleted.`)];
   }

@@ -10,8 +10,9 @@ import { below, dated, number, spaced } from "./words.js";
 /** @import { Known } from "./queries.js" */
 
 /**
- * The session on show, the position as of which, and what relates to the selection.
- * @typedef {{ session: string, at: number | undefined, related: P.Related | undefined }} Scene
+ * The session on show, the position as of which, and what relates to the selection. `people` are its
+ * descendants that are no subagents, such as undos.
+ * @typedef {{ session: string, at: number | undefined, related: P.Related | undefined, people: Set<string> }} Scene
  */
 
 /** @param {string} text @param {"plain" | "unsure" | "bad" | "accent"} [tone] @param {string} [title] */

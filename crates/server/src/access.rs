@@ -2,6 +2,7 @@
 
 use crate::problem::{Code, Problem};
 use axum::extract::{Request, State};
+use axum::http::Uri;
 use axum::http::header::{self, HeaderMap, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -127,7 +128,16 @@ pub async fn require(State(need): State<Need>, request: Request, next: Next) -> 
         }
         (Caller::Page, Need::Host) => (Code::Forbidden, "the page's token can only read views and diffs"),
         (Caller::HostInBrowser, Need::Host) => (Code::Forbidden, "a browser can only read views and diffs"),
+        (Caller::Page | Caller::HostInBrowser, _) if names_a_folder(request.uri()) => {
+            (Code::Forbidden, "a browser can only name the server's own folder, `.`")
+        }
         (Caller::Host, _) | (_, Need::Reader) => return Ok(next.run(request).await),
     };
     Err(Problem::new(code, cause))
+}
+
+/// The answer about any other folder would tell whether it exists.
+fn names_a_folder(uri: &Uri) -> bool {
+    let pairs = serde_html_form::from_str::<Vec<(String, String)>>(uri.query().unwrap_or_default());
+    pairs.map_or(true, |pairs| pairs.iter().any(|(name, value)| name == "folder" && value != "."))
 }

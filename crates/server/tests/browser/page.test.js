@@ -230,3 +230,10 @@ test("rows page, expired contents say so, and so does a deleted session", async 
   await ledger.post("/v1/forget", { session: chat.id });
   await shows(page, "No such session");
 });
+
+test("an undo is not called a subagent", async (t) => {
+  const { server, ledger } = await stage(makeWorld(t));
+  await ledger.post("/v1/undo", { session: SESSION, paths: ["src/tests.rs"], partial: true });
+  const { page } = await open(t, `${server.page}&session=${encodeURIComponent(SESSION)}`);
+  await shows(page, /subagent af9c23c8 · also undo-\d+/, ".file .note");
+});

@@ -49,3 +49,15 @@ async fn a_diff_holds_nothing_of_a_file_that_the_session_did_not_change() {
     let diff = served.get("/v1/file-diff?session=chat&path=private").await;
     assert_eq!(diff["files"], serde_json::json!([]));
 }
+
+#[tokio::test]
+async fn the_pages_token_does_not_learn_whether_a_folder_exists() {
+    let world = World::new().await;
+    let served = Served::new(&world).await;
+    let ask =
+        async |headers, query: &str| served.send(&format!("GET /v1/sessions?{query}"), headers, "").await;
+    let (there, missing) =
+        (ask(&served.page, "folder=/").await, ask(&served.page, "%66older=/missing").await);
+    assert_eq!((there.0, &there), (403, &missing));
+    assert_eq!((ask(&served.page, "folder=.").await.0, ask(&served.host, "folder=/").await.0), (200, 200));
+}
