@@ -90,7 +90,7 @@ impl Error {
         }
     }
 
-    /// What a person can do about it.
+    /// What a person can do about it. A spent budget's message already says so.
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {
             Self::UnknownSession(_) => "`whodid sessions --all` lists the sessions",
@@ -108,13 +108,14 @@ impl Error {
             Self::Store(StoreError::NotEmpty) => "name a folder that is empty or does not exist yet",
             Self::Store(_) => "`whodid verify` says what is damaged, and how to save the rest",
             Self::Config(_) => "correct config.toml, or remove it to use the defaults",
-            Self::Invalid(Invalid::NoOperation(_)) => {
-                "`whodid log PATH --json` gives each receipt's operation"
-            }
-            Self::Invalid(Invalid::NoLines(..)) => "`whodid log PATH` lists the receipts of any path",
             Self::Watch(_) => "it needs /proc and a free inotify instance; all else works without it",
+            Self::Denied(denial) => return denial.hint(),
+            Self::Invalid(invalid) => invalid.hint(),
+            Self::Failed(_) | Self::CutShort => "`whodid changes SESSION` shows what became of each file",
+            Self::Path { .. } => "check the path, and the links and permissions of the folders on its way",
+            Self::Workspace(_) => "use a folder that exists and that you can read",
+            Self::Route(_) => "give each route a name of its own, and verbs only if its class is ledger",
             Self::NoHome => "set HOME or WHODID_HOME",
-            _ => return None,
         })
     }
 }
@@ -171,6 +172,24 @@ impl Denial {
         Self { kind, path: Some(path), budget: None }.into()
     }
 
+    fn hint(&self) -> Option<&'static str> {
+        use DenialKind::*;
+        Some(match self.kind {
+            UnknownContext | Revoked | OtherPanel | OtherSession | OtherOperation | OtherEndpoint
+            | Expired => "authorise exactly this request, and use that context at once",
+            KeyReused => "give each request a key of its own",
+            Route | Verb => "the registry lists the routes, each with its class and verbs",
+            Retired => "go on in a new session",
+            NotRecording => "begin recording the root with an epoch",
+            Outside => "the host can grant the folder, as `whodid serve --grant` does",
+            OwnStorage => "leave the store's folder alone, or move it with WHODID_HOME",
+            SpecialFile | SameFile => "leave that path out of the change",
+            TargetMoved | Unexpected => "look at the path again, and make a new request",
+            UnsafeProvider => "let the caller write, between `prepare` and `commit`",
+            Budget => return None,
+        })
+    }
+
     fn reason(&self) -> &'static str {
         match self.kind {
             DenialKind::UnknownContext => "the context is not one that this ledger issued",
@@ -180,7 +199,7 @@ impl Denial {
             DenialKind::OtherOperation => "the context was issued for another operation",
             DenialKind::OtherEndpoint => "the context was issued for other paths",
             DenialKind::KeyReused => "the key was already used for another request",
-            DenialKind::Expired => "the context has expired; authorise the request again",
+            DenialKind::Expired => "the context has expired",
             DenialKind::Route => "the route is not registered for this kind of request",
             DenialKind::Verb => "the route does not allow this verb",
             DenialKind::Retired => "the session is archived or deleted",
@@ -302,4 +321,27 @@ pub enum Invalid {
     /// The operation that has this key is still open, in another manner.
     #[error("the request with this key is still open")]
     StillOpen,
+}
+
+impl Invalid {
+    fn hint(&self) -> &'static str {
+        match self {
+            Self::Id | Self::Path => "check for an empty argument or an unset variable",
+            Self::Empty => "give the change at least one step",
+            Self::SecondParent(_) | Self::Cycle(_) => "give the new session an id of its own",
+            Self::TooDeep(_) => "raise spawn_depth under [limits] in whodid's config.toml",
+            Self::IsRoot(_) => "`whodid forget SESSION` erases a root",
+            Self::NothingToApply => "say what the step writes, or use `prepare`",
+            Self::Rewritten(_) => "make them two changes",
+            Self::NoOperation(_) => "`whodid log PATH --json` gives each receipt's operation",
+            Self::NoLines(..) => "`whodid log PATH` lists the receipts of any path",
+            Self::Glob(..) => "close each bracket and brace, or put a backslash before it",
+            Self::Label => "write it as in `--label host=ci-7`",
+            Self::PageSize(_) | Self::Cursor => "ask for the first page, then pass each page's `next`",
+            Self::BeforeStart(_) | Self::Position(_) => "`whodid replay SESSION` lists a session's positions",
+            Self::Kind(_) | Self::Projector(..) => "give one of those names",
+            Self::SameProjector(_) => "give each projector a name of its own",
+            Self::StillOpen => "commit or abort that request, or use another key",
+        }
+    }
 }

@@ -40,7 +40,9 @@ impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::PipeClosed,
-            _ => Self::Error { cause: error.to_string(), hint: None },
+            io::ErrorKind::NotFound => Self::new(error, "check that the current folder still exists"),
+            io::ErrorKind::StorageFull => Self::new(error, "free some space where the output goes"),
+            _ => Self::new(error, "check that the output can be written; `whodid doctor` checks the rest"),
         }
     }
 }

@@ -59,7 +59,7 @@ impl Ledger {
     pub async fn blame(&self, path: impl AsRef<Path>) -> Result<Blame> {
         let path = path.as_ref().to_owned();
         self.run(move |core| {
-            let path = std::path::absolute(path).or(Err(Invalid::Path))?;
+            let path = super::absolute(&path)?;
             core.settle_overdue(None)?;
             let name = core.name_in_own_workspace(&path)?;
             let resolved = wait(core.provider.resolve(&path, Leaf::Follow));

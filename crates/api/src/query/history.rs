@@ -3,7 +3,7 @@
 use super::{Names, Page};
 use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
-use crate::{Error, Invalid, Ledger, Result, Session};
+use crate::{Error, Ledger, Result, Session};
 use std::path::{Path, PathBuf};
 use whodid_events::*;
 use whodid_projections::fold::Order;
@@ -102,7 +102,7 @@ impl Ledger {
     pub async fn log(&self, path: impl AsRef<Path>, page: Page) -> Result<PathLog> {
         let path = path.as_ref().to_owned();
         self.run(move |core| {
-            let path = std::path::absolute(path).or(Err(Invalid::Path))?;
+            let path = super::absolute(&path)?;
             core.take_in_gap_notes()?;
             core.settle_overdue(None)?;
             let name = core.name_in_own_workspace(&path)?;

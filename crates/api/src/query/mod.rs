@@ -137,3 +137,10 @@ impl Core {
         })
     }
 }
+
+/// A caller's path, from the current folder, which may be gone.
+fn absolute(path: &std::path::Path) -> Result<std::path::PathBuf> {
+    let is_empty = path.as_os_str().is_empty();
+    std::path::absolute(path)
+        .map_err(|cause| if is_empty { crate::Invalid::Path.into() } else { crate::Error::Workspace(cause) })
+}

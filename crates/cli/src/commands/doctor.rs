@@ -141,7 +141,7 @@ impl Findings {
         problems().next().map_or(Ok(ExitCode::SUCCESS), |Finding { subject, detail, .. }| {
             Err(crate::failure::Failure::Error {
                 cause: format!("{subject}: {}", Escaped(detail)),
-                hint: None,
+                hint: Some("put right what is listed as a problem, and run `whodid doctor` again".into()),
             })
         })
     }

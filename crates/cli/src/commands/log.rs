@@ -44,11 +44,11 @@ impl Log {
             );
             return Err(Failure::new(cause, "`whodid --help` lists the commands"));
         }
-        self.format.print(&log, write_text)
+        self.format.print(&log, |out, log| write_text(out, log, self.path.is_dir()))
     }
 }
 
-fn write_text(out: &mut dyn Write, log: &PathLog) -> io::Result<()> {
+fn write_text(out: &mut dyn Write, log: &PathLog, is_folder: bool) -> io::Result<()> {
     let collapsed: u64 = log.collapsed.iter().map(|child| child.receipts).sum();
     writeln!(
         out,
@@ -57,7 +57,11 @@ fn write_text(out: &mut dyn Write, log: &PathLog) -> io::Result<()> {
         counted(log.receipts.len() as u64 + collapsed, "receipt")
     )?;
     if log.receipts.is_empty() && collapsed == 0 {
-        return writeln!(out, "  No tool declared this file. A shell or a person may still have changed it.");
+        return out.write_all(if is_folder {
+            b"  No tool declared this folder itself. Each file in it has a log of its own.\n"
+        } else {
+            b"  No tool declared this file. A shell, a person or a merge may still have changed it.\n"
+        });
     }
     let mut rows = Columns::default();
     for receipt in &log.receipts {

@@ -100,6 +100,38 @@ async fn errors_give_a_cause_and_a_hint() {
 }
 
 #[tokio::test]
+async fn no_error_lacks_a_hint() {
+    let world = World::new().await;
+    world.apply(&world.start("a").await, Change::new().write("f", "x\n")).await;
+    std::os::unix::fs::symlink("loop", world.path("loop")).unwrap();
+    let gone = "mkdir gone && cd gone && rmdir ../gone &&";
+    for (before, arguments, cause) in [
+        ("", "rebuild nope", "not a projector"),
+        ("", "export --after 999", "the log ends"),
+        ("", "changes --at 999", "the log ends"),
+        ("", "run --no-git --allow [ -- true", "not a glob"),
+        ("", "blame loop/f", "loop/f"),
+        ("", "sessions > /dev/full", "No space"),
+        (gone, "sessions", "workspace can't be opened"),
+        (gone, "log f", "workspace can't be opened"),
+        (gone, "diff a -- f", "No such file"),
+    ] {
+        let program = env!("CARGO_BIN_EXE_whodid");
+        let (_, said) = world
+            .try_sh(&format!("{before} WHODID_HOME='{}' '{program}' {arguments}", world.store().display()));
+        assert!(said.contains(cause) && said.contains("\nhint: "), "{arguments}: {said}");
+    }
+}
+
+#[tokio::test]
+async fn a_folder_without_receipts_does_not_pass_for_untouched() {
+    let world = World::new().await;
+    world.put("src/f", "old\n");
+    world.apply(&world.start("a").await, Change::new().write("src/f", "x\n")).await;
+    assert!(String::from_utf8(stdout(&world, &["src"])).unwrap().contains("Each file in it has a log"));
+}
+
+#[tokio::test]
 async fn any_name_survives_every_command() {
     let names: [&[u8]; 8] = [
         "日本語.txt".as_bytes(),
