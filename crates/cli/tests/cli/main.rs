@@ -11,6 +11,7 @@ mod hooks;
 mod import;
 mod install;
 mod manual;
+mod release;
 mod reports;
 mod run;
 mod sparse;
