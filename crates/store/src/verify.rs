@@ -89,6 +89,10 @@ impl Verification {
         let cause = match contain(|| check(self)) {
             Err(Error::Damaged(cause)) => cause,
             Err(Error::Panicked) => "its bytes can't be made sense of",
+            // redb refuses every read after one that failed, as one past the end of a cut file does.
+            Err(Error::Io(_)) if self.findings.iter().any(|found| found.kind == FindingKind::File) => {
+                "it can't be read from the damaged file"
+            }
             checked => return checked.map(|()| true),
         };
         self.add(Finding { kind, cause, position: None, view });
