@@ -115,3 +115,41 @@ async fn gc_removes_a_pack_whose_writer_died() {
     world.ledger.gc().await.unwrap();
     assert_eq!((world.store_holds("canary"), files(&world).len()), (false, 1));
 }
+
+#[tokio::test]
+async fn a_sweep_mends_a_damaged_seal_or_index_and_still_erases() {
+    for place in [0, 8, 16, -40 * 52, -40 * 48, -1_isize] {
+        let world = World::new().await;
+        let gone = world.start("gone").await;
+        world.apply(&gone, group("a", 0..40)).await;
+        world.apply(&world.start("kept").await, group("b", 1..40)).await;
+        let pack = files(&world).remove(0);
+        let mut bytes = fs::read(&pack).unwrap();
+        let at = place.rem_euclid(bytes.len() as isize) as usize;
+        bytes[at] ^= 0x80;
+        fs::write(&pack, bytes).unwrap();
+
+        let ledger = world.builder().open().await.unwrap();
+        ledger.forget(&ledger.session("gone").await.unwrap()).await.unwrap();
+        assert!(!world.store_holds(&content(0)), "byte {place}");
+        assert_whole(&world, &ledger, "kept", 39).await;
+    }
+}
+
+#[tokio::test]
+async fn upkeep_merges_small_packs_once_they_are_many() {
+    let world = World::new().await;
+    let (session, reader) = (world.start("s").await, world.builder().open().await.unwrap());
+    for round in 0..70 {
+        world.apply(&session, group("a", round * 20..round * 20 + 20)).await;
+        if round == 4 {
+            world.ledger.upkeep().await.unwrap();
+            assert_eq!(files(&world).len(), 5);
+            assert_whole(&world, &reader, "s", 100).await;
+        }
+    }
+    world.ledger.upkeep().await.unwrap();
+    assert_eq!((files(&world).len(), world.stored_contents().len()), (1, 1400));
+    let found = reader.verify().await.unwrap();
+    assert_eq!((found.intact, found.never_stored), (true, 0));
+}

@@ -102,10 +102,6 @@ impl Pack {
         Ok(self.file.read_vec(self.keys_at, (self.count * KEY) as usize)?.as_chunks().0.to_vec())
     }
 
-    pub fn all_slots(&self) -> Result<Vec<Slot>> {
-        self.slots(0..self.count as usize)
-    }
-
     /// The slots of the keys at these places.
     pub fn slots(&self, places: std::ops::Range<usize>) -> Result<Vec<Slot>> {
         let start = self.keys_at + self.count * KEY + places.start as u64 * SLOT;
@@ -151,6 +147,52 @@ impl Slot {
     }
 }
 
+/// All that a pack holds, whatever its state.
+pub struct Inventory {
+    pub pack: Pack,
+    pub slots: Vec<Slot>,
+    /// It is sealed, and its index is intact.
+    pub is_sound: bool,
+}
+
+impl Inventory {
+    /// `None` if the pack is gone. One that was never sealed holds nothing.
+    pub fn of(layout: &Layout, id: PackId) -> Result<Option<Self>> {
+        let was_sealed = match Pack::open(layout, id, Access::Read)? {
+            Opened::Sealed(pack) if pack.has_intact_index()? => {
+                return Ok(Some(Self { slots: pack.slots(0..pack.count as usize)?, pack, is_sound: true }));
+            }
+            Opened::Sealed(_) | Opened::Damaged => true,
+            Opened::Unsealed | Opened::Gone => false,
+        };
+        let Some(file) = found(layout.file(id.path(layout), Access::Read))? else { return Ok(None) };
+        let pack = Pack { keys_at: file.len()?, file, count: 0, checksum: 0 };
+        let slots = if was_sealed { carve(&pack.bytes()?) } else { Vec::new() };
+        Ok(Some(Self { pack, slots, is_sound: false }))
+    }
+
+    /// The bytes that its contents take in a pack.
+    pub fn size(&self) -> u64 {
+        self.slots.iter().map(|slot| slot.len + KEY + SLOT).sum()
+    }
+}
+
+/// Finds the contents without the index: a frame says where it ends, and gives its own digest.
+fn carve(bytes: &[u8]) -> Vec<Slot> {
+    let slot_at = |offset: usize| {
+        let len = zstd::zstd_safe::find_frame_compressed_size(&bytes[offset..]).ok()?;
+        let mut hasher = blake3::Hasher::new();
+        zstd::stream::copy_decode(&bytes[offset..offset + len], &mut hasher).ok()?;
+        Some(Slot { digest: Digest(hasher.finalize().into()), offset: offset as u64, len: len as u64 })
+    };
+    let (mut slots, mut offset) = (Vec::new(), SEAL as usize);
+    while let Some(slot) = (offset..bytes.len()).find_map(slot_at) {
+        offset = (slot.offset + slot.len) as usize;
+        slots.push(slot);
+    }
+    slots
+}
+
 /// A pack that is being written.
 pub struct PackWriter {
     pub id: PackId,
@@ -161,7 +203,15 @@ pub struct PackWriter {
 }
 
 impl PackWriter {
-    pub fn create(layout: &Layout) -> Result<Self> {
+    /// A pack is begun only with its first content, so none is empty.
+    pub fn get_or_create<'a>(open: &'a mut Option<Self>, layout: &Layout) -> Result<&'a mut Self> {
+        Ok(match open {
+            Some(pack) => pack,
+            none => none.insert(Self::create(layout)?),
+        })
+    }
+
+    fn create(layout: &Layout) -> Result<Self> {
         let id = PackId(getrandom::u64().map_err(std::io::Error::from)?);
         layout.disk.create_folder(&layout.evidence())?;
         let file = layout.file(id.path(layout), Access::Create)?;

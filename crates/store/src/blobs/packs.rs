@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use whodid_events::{Digest, FileState};
 
 /// A group goes on in a new pack past this size, since writers wait while a sweep copies one.
-const MAX_PACK: u64 = 16 << 20;
+pub const MAX_PACK: u64 = 16 << 20;
 
 /// The keys of the sealed packs that this process last saw.
 pub type Catalog = Mutex<Arc<Known>>;
@@ -187,10 +187,7 @@ impl GroupWriter<'_> {
 
     fn add(&mut self, digest: Digest, content: &[u8]) -> Result<PackId> {
         self.open.take_if(|full| full.size() > MAX_PACK).map(PackWriter::seal).transpose()?;
-        let pack = match &mut self.open {
-            Some(pack) => pack,
-            none => none.insert(PackWriter::create(self.packs.0)?),
-        };
+        let pack = PackWriter::get_or_create(&mut self.open, self.packs.0)?;
         pack.add(digest, &self.compressor.compress(content)?)?;
         Ok(pack.id)
     }
