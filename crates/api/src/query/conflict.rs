@@ -2,6 +2,7 @@
 
 use super::Scope;
 use crate::Result;
+use crate::ledger::wait;
 use foldhash::HashMap;
 use std::time::Duration;
 use whodid_events::*;
@@ -174,6 +175,9 @@ impl Scope<'_> {
             let (kind, checked_out) = match self.core.locate(folder.as_path()) {
                 Err(crate::Error::Workspace(error)) if error.kind() == std::io::ErrorKind::NotFound => {
                     (NoticeKind::WorkspaceGone, None)
+                }
+                Ok(_) if worked_on.is_some() && wait(self.core.provider.is_rebasing(folder)) => {
+                    (NoticeKind::OtherBranch, None)
                 }
                 Ok(now) if now.branch != *worked_on && holder.workspace.repository.is_some() => {
                     (NoticeKind::OtherBranch, now.branch)

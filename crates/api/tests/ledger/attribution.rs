@@ -267,3 +267,19 @@ async fn an_edit_that_is_taken_back_is_reverted_whatever_others_did_in_between()
         assert_eq!(world.row(&a, "f").await.net, Net::Modified);
     }
 }
+
+#[tokio::test]
+async fn an_edit_during_a_rebase_is_on_the_branch_that_is_rebased() {
+    let world = World::new().await;
+    world.sh("git init -qb feature && for n in 1 2; do git commit -qm $n --allow-empty; done");
+    let a = world.start("a").await;
+    world.sh("git -c 'sequence.editor=echo break >>' rebase -qi HEAD~");
+    world.apply(&a, Change::new().write("f", "resolved\n")).await;
+    world.put("f", "theirs\n");
+    assert_eq!(world.changes(&a).await.notices[0].checked_out, None);
+    world.sh("git rebase --continue");
+    assert_eq!(world.changes(&a).await.notices, []);
+    assert_eq!(conflict(&world, &a).await, Some((ConflictKind::Overwritten, None, Some(Lines::Gone))));
+    world.put("f", "resolved\n");
+    assert_eq!(a.undo(UndoRequest::default()).await.unwrap().restored, ["f"]);
+}

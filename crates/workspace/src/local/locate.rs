@@ -1,4 +1,4 @@
-//! Finds a folder's workspace from three small files of Git's, with no Git reader and no program.
+//! Finds a folder's workspace from a few small files of Git's, with no Git reader and no program.
 
 use std::ffi::OsStr;
 use std::io::Read;
@@ -6,6 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 use whodid_events::{CanonicalPath, Name, Workspace};
+
+/// The folders in which Git keeps a rebase that is under way.
+const REBASES: [&str; 2] = ["rebase-merge", "rebase-apply"];
 
 pub fn workspace(folder: &Path) -> io::Result<Workspace> {
     let folder = fs::canonicalize(folder)?;
@@ -17,8 +20,7 @@ pub fn workspace(folder: &Path) -> io::Result<Workspace> {
 }
 
 pub fn is_rebasing(top: &Path) -> bool {
-    git_folder(top)
-        .is_some_and(|git| ["rebase-merge", "rebase-apply"].iter().any(|name| git.join(name).is_dir()))
+    git_folder(top).is_some_and(|git| REBASES.iter().any(|name| git.join(name).is_dir()))
 }
 
 fn git_folder(top: &Path) -> Option<PathBuf> {
@@ -34,7 +36,10 @@ fn worktree(top: &Path) -> Option<Workspace> {
     let git = git_folder(top)?;
     let head = first_line(&git.join("HEAD"))?;
     let shared = first_line(&git.join("commondir")).map_or(git.clone(), |line| git.join(as_path(&line)));
-    let branch = head.strip_prefix(b"ref: refs/heads/");
+    // A rebase detaches the head, and what is done meanwhile ends up on the branch that it names.
+    let rebased = || REBASES.iter().find_map(|name| first_line(&git.join(name).join("head-name")));
+    let reference = head.strip_prefix(b"ref: ").map(<[u8]>::to_vec).or_else(rebased).unwrap_or_default();
+    let branch = reference.strip_prefix(b"refs/heads/");
     Some(Workspace {
         folder: CanonicalPath::new(top),
         repository: Some(CanonicalPath::new(fs::canonicalize(shared).ok()?)),
