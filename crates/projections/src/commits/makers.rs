@@ -147,6 +147,13 @@ fn sight(
     let mut sightings: Vec<_> = sightings.collect();
     // A call that has announced all that it can make, or whose commit failed, has made nothing else.
     let announced = sightings.iter().filter(|(_, sighting)| sighting.is_announced).count();
+    // What it announced may have been amended or rebased since, so that no branch leads to it.
+    let gone = || {
+        let there = recorded.commits.iter().filter(|commit| call.announced.contains(&commit.id.announced()));
+        call.announced.len().saturating_sub(there.count())
+    };
+    let is_in_doubt = announced < sightings.len().min(call.announced.len());
+    let announced = if is_in_doubt { announced + gone() } else { announced };
     if call.at_most().is_some_and(|most| announced >= most) || call.failed_to_commit() {
         sightings.retain(|(_, sighting)| sighting.is_announced);
     }

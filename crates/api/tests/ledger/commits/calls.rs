@@ -160,6 +160,9 @@ async fn a_call_that_announced_its_one_commit_made_no_other() {
     world.run_call(&session, "call", "git commit --allow-empty -m agent").await;
     assert_eq!(direct(&at(&world, "HEAD").await), ["a call:"]);
     assert_eq!(direct(&at(&world, "HEAD^").await), NONE);
+    pass(&world, 60);
+    world.sh("git commit -q --amend --allow-empty -m reworded");
+    assert_eq!(direct(&at(&world, "HEAD^").await), NONE);
 }
 
 #[tokio::test]
