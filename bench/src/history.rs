@@ -118,8 +118,13 @@ pub fn log_only(folder: &Path) -> Store {
 
 /// Fills a new store with a history in another folder, and builds its views.
 pub fn fill(store: &Path, roots: u64, events: u64) {
+    fill_in(store, "/home/dev/project".as_ref(), roots, events);
+}
+
+/// The same, with a history in `folder`.
+pub fn fill_in(store: &Path, folder: &Path, roots: u64, events: u64) {
     let store = log_only(store);
-    append(&store, records("/home/dev/project".as_ref(), roots, events));
+    append(&store, records(folder, roots, events));
     store.rebuild(&whodid_store::ViewSpec::built_in(), &drop).unwrap();
     assert_eq!(store.read(|snapshot| Ok::<_, Error>(snapshot.position())).unwrap(), Position(events));
 }

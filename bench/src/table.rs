@@ -37,6 +37,16 @@ pub fn amount(work: &str, ours: f64, limit: f64, unit: &str) {
     println!("| {work} | {ours:.1} {unit} | | | | {limit} {unit} | {} |", verdict(ours <= limit));
 }
 
+/// Prints a table of its own, whose columns all have the same rows.
+pub fn grid(columns: &[(&str, Vec<(String, Duration)>)]) {
+    let names = String::from_iter(columns.iter().map(|(name, _)| format!(" {name} |")));
+    println!("\n| work |{names}\n|---|{}", "--:|".repeat(columns.len()));
+    for (row, (work, _)) in columns[0].1.iter().enumerate() {
+        let times = String::from_iter(columns.iter().map(|(_, rows)| format!(" {} |", time(rows[row].1))));
+        println!("| {work} |{times}");
+    }
+}
+
 fn verdict(is_met: bool) -> &'static str {
     if is_met { "yes" } else { "**no**" }
 }

@@ -11,6 +11,7 @@ mod log;
 pub mod memory;
 pub mod reading;
 mod server;
+mod survey;
 mod trace;
 mod undo;
 
@@ -35,4 +36,7 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("trace", trace::run),
     ("server", server::calls),
     ("page", server::page),
+    ("survey", survey::run),
+    ("survey-10m", survey::huge),
+    ("conditions", survey::conditions),
 ];

@@ -104,7 +104,7 @@ fn with_rows(rows: usize) -> Tree {
 }
 
 /// Sends a request that must succeed over a connection that stays open, and returns the body.
-fn request(http: &mut BufReader<UnixStream>, request: &str, body: &str) -> Vec<u8> {
+pub fn request(http: &mut BufReader<UnixStream>, request: &str, body: &str) -> Vec<u8> {
     let headers =
         format!("Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
     http.get_mut().write_all(format!("{request} HTTP/1.1\r\n{headers}\r\n\r\n{body}").as_bytes()).unwrap();
@@ -116,14 +116,14 @@ fn request(http: &mut BufReader<UnixStream>, request: &str, body: &str) -> Vec<u
 }
 
 /// A process that prints one line at a time, and ends when its input does.
-struct Talk(Child);
+pub struct Talk(Child);
 
 impl Talk {
-    fn to(command: &mut Command) -> Self {
+    pub fn to(command: &mut Command) -> Self {
         Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap())
     }
 
-    fn line(&mut self) -> String {
+    pub fn line(&mut self) -> String {
         BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().expect("the process answers").unwrap()
     }
 }
