@@ -52,7 +52,7 @@ const COMMANDS: &[&str] = &[
     "run -- true",
 ];
 /// These work through the whole store, and are timed once.
-const CHORES: &[&str] = &["export --all", "verify", "backup ../copy", "rebuild", "gc", "forget NEW"];
+const CHORES: &[&str] = &["export --all", "backup ../copy", "rebuild", "gc", "forget NEW"];
 const ROUTES: &[&str] = &[
     "sessions",
     "files?session=OLD",
@@ -143,6 +143,9 @@ fn survey(tree: &Tree) -> Column {
     ));
     column.extend(COMMANDS.iter().map(|line| (name(line), median(|| run(line)))));
     column.extend(routes(tree));
+    // The made-up history has no evidence, which it reports.
+    let mut verify = command(tree, "verify");
+    column.push((name("verify"), timed(|| assert_ne!(verify.output().unwrap().stdout, b""))));
     column.extend(CHORES.iter().map(|line| (name(line), run(line))));
     column
 }

@@ -23,18 +23,19 @@ pub fn find(
 ) -> io::Result<Vec<CanonicalPath>> {
     let LocalCheckout { top, index: HeldIndex { part: index, .. }, modules, .. } = checkout;
     let status = Status { checkout, region, repository: open_repository(top.as_path())? };
-    let (mut committed, mut found) = (HashMap::new(), Vec::new());
-    if let Some(head) = checkout.head {
-        let tree = status.repository.find_commit(head).map_err(damaged)?.tree_id().map_err(damaged)?;
-        status.committed(tree.detach(), top, &mut committed)?;
-    }
-    for entry in index.entries().iter().filter(|entry| !entry.mode.is_sparse()) {
-        let path = top.join(entry.path(index));
-        if region.contains(&path) {
-            let is_staged = committed.remove(&path) != Some((entry.mode, entry.id)) || entry.stage_raw() != 0;
-            if is_staged || status.is_modified(entry, &path) {
-                found.push(path);
-            }
+    let entries = index.entries().iter().filter(|entry| !entry.mode.is_sparse());
+    let entries = entries.map(|entry| (top.join(entry.path(index)), entry));
+    let entries = Vec::from_iter(entries.filter(|(path, _)| region.contains(path)));
+    let (committed, modified) = std::thread::scope(|scope| {
+        let other = Status { repository: status.repository.clone(), ..status };
+        let committed = scope.spawn(move || other.in_head());
+        let modified = Vec::from_iter(entries.iter().map(|(path, entry)| status.is_modified(entry, path)));
+        (committed.join().map_err(damaged), modified)
+    });
+    let (mut committed, mut found) = (committed??, Vec::new());
+    for ((path, entry), is_modified) in entries.into_iter().zip(modified) {
+        if committed.remove(&path) != Some((entry.mode, entry.id)) || entry.stage_raw() != 0 || is_modified {
+            found.push(path);
         }
     }
     found.extend(committed.into_keys());
@@ -51,14 +52,20 @@ struct Status<'a> {
     repository: Repository,
 }
 
+type Committed = HashMap<CanonicalPath, (Mode, ObjectId)>;
+
 impl Status<'_> {
+    fn in_head(&self) -> io::Result<Committed> {
+        let mut found = Committed::new();
+        if let Some(head) = self.checkout.head {
+            let tree = self.repository.find_commit(head).map_err(damaged)?.tree_id().map_err(damaged)?;
+            self.committed(tree.detach(), &self.checkout.top, &mut found)?;
+        }
+        Ok(found)
+    }
+
     /// Adds what `tree` holds of the region, apart from folders that a sparse index keeps whole.
-    fn committed(
-        &self,
-        tree: ObjectId,
-        folder: &CanonicalPath,
-        found: &mut HashMap<CanonicalPath, (Mode, ObjectId)>,
-    ) -> io::Result<()> {
+    fn committed(&self, tree: ObjectId, folder: &CanonicalPath, found: &mut Committed) -> io::Result<()> {
         let LocalCheckout { top, index: HeldIndex { part: index, .. }, .. } = self.checkout;
         for entry in self.repository.find_tree(tree).map_err(damaged)?.iter() {
             let entry = entry.map_err(damaged)?;

@@ -25,7 +25,7 @@ use shelf::{Head, Overrun, Shelf, Snapshot};
 use std::time::{Duration, SystemTime};
 use std::{io, path::PathBuf, sync::OnceLock};
 use tree::{Node, Pack};
-use whodid_events::{CanonicalPath, Kind, Name, UnseenKind};
+use whodid_events::{CanonicalPath, Kind, UnseenKind};
 
 /// More threads only contend for the kernel's locks.
 const MAX_THREADS: usize = 8;
@@ -220,8 +220,8 @@ impl ChangeProbe for LocalProbe {
     }
 
     #[cfg(feature = "git")]
-    async fn head(&self, top: &CanonicalPath) -> Option<Name> {
-        Some(Name::new(&open_repository(top.as_path()).ok()?.head_id().ok()?.to_string()))
+    async fn head(&self, top: &CanonicalPath) -> Option<whodid_events::Name> {
+        Some(whodid_events::Name::new(&open_repository(top.as_path()).ok()?.head_id().ok()?.to_string()))
     }
 
     async fn release(&self, id: BaselineId) -> io::Result<()> {
