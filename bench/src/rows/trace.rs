@@ -1,6 +1,6 @@
 //! Tracing: whole commands, with and without `whodid run --trace`.
 
-use crate::binary::{output, whodid};
+use crate::binary::{output, watched, whodid};
 use crate::table::{self, Target};
 use crate::timing::{interleaved, settle, timed};
 use crate::tree::Tree;
@@ -40,15 +40,11 @@ fn search() {
     shell(traced(&tree), "true");
     let times = compare(&tree, ("true", SEARCH), 0);
     table::row("`--trace` on `grep -r`, 100,000 files", "untraced", times, Target::Within(1.1));
-    // What is left when the audit, which every run has, is on both sides.
-    let (traced, audited) =
-        (|_| timed(|| shell(traced(&tree), SEARCH)), |_| timed(|| shell(audited(&tree), SEARCH)));
-    table::row(
-        "the same",
-        "`whodid run` without `--trace`",
-        interleaved(ROUNDS, traced, audited),
-        Target::None,
-    );
+    let times = watched(&tree, || {
+        shell(traced(&tree), "true");
+        compare(&tree, ("true", SEARCH), 0)
+    });
+    table::row("the same, with `watch`", "untraced", times, Target::Within(1.1));
 }
 
 fn unpack() {
@@ -80,16 +76,8 @@ fn compare(tree: &Tree, (reset, work): (&str, &str), receipts: usize) -> [Durati
 }
 
 fn traced(tree: &Tree) -> Command {
-    whodid_run(tree, &["--trace"])
-}
-
-fn audited(tree: &Tree) -> Command {
-    whodid_run(tree, &[])
-}
-
-fn whodid_run(tree: &Tree, flags: &[&str]) -> Command {
     let mut command = whodid(tree);
-    command.arg("run").args(flags).args(["--report", "../report.json", "--"]).stderr(Stdio::null());
+    command.args(["run", "--trace", "--report", "../report.json", "--"]).stderr(Stdio::null());
     command
 }
 

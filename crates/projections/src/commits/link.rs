@@ -1,5 +1,6 @@
 //! Grades and ranks the links of a commit.
 
+use super::spans::PathEdits;
 use super::{Join, Sighting, WINDOW, last_instant};
 use crate::views::{AppliedEdit, CommitCall};
 use std::cmp::Reverse;
@@ -116,7 +117,9 @@ impl<'a> Join<'a> {
             }
             rivals.sort_unstable();
             rivals.dedup();
-            let links = rivals.into_iter().map(|party| self.link(commit, party, &edited));
+            let shared = shared_with(&rivals, &edited);
+            let links =
+                rivals.into_iter().zip(shared).map(|(party, shared)| self.link(commit, party, &shared));
             let is_wanted = |link: &Link| reach == Reach::All || link.confidence <= LinkConfidence::Medium;
             let mut links: Vec<_> = links.filter(is_wanted).collect();
             links.sort_by_key(|link| self.rank(commit, link));
@@ -125,18 +128,12 @@ impl<'a> Join<'a> {
         ranked.collect()
     }
 
-    fn link(
-        &self,
-        commit: usize,
-        party: usize,
-        edited: &[(&'a [u8], &super::spans::PathEdits<'a>)],
-    ) -> Link<'a> {
+    fn link(&self, commit: usize, party: usize, shared: &[Edited<'_, 'a>]) -> Link<'a> {
         let (who, call) = (&self.recorded.parties[party], self.sighting(commit, party));
-        let shared = edited.iter().filter(|(_, edits)| !edits.of(party).is_empty());
         let in_span = shared
-            .clone()
+            .iter()
             .flat_map(|(path, edits)| edits.in_span(party, commit).iter().map(|placed| (*path, placed.edit)));
-        let (edits, shared) = (in_span.collect(), shared.map(|(path, _)| *path).collect::<Vec<_>>());
+        let (edits, shared) = (in_span.collect(), Vec::from_iter(shared.iter().map(|(path, _)| *path)));
         let (kind, confidence) = match (self.is_direct(commit, party), self.is_in_window(commit, party)) {
             (true, _) if self.is_named(commit, party) => (LinkKind::Explicit, LinkConfidence::Explicit),
             (true, _) => (LinkKind::ObservedCommit, LinkConfidence::High),
@@ -162,4 +159,22 @@ impl<'a> Join<'a> {
         let distance = party.started.since(time).max(time.since(party.active));
         (link.confidence, link.call.is_none(), Reverse(link.shared.len()), distance, &party.id)
     }
+}
+
+/// A path of a commit, and every recorded edit of it.
+type Edited<'j, 'a> = (&'a [u8], &'j PathEdits<'a>);
+
+/// The paths that each of `parties`, which are sorted, has changed. A commit may have a great many
+/// paths and parties, and a path a great many edits, so each path goes by the shorter list.
+fn shared_with<'j, 'a>(parties: &[usize], edited: &[Edited<'j, 'a>]) -> Vec<Vec<Edited<'j, 'a>>> {
+    let mut shared = vec![Vec::new(); parties.len()];
+    for &(path, edits) in edited {
+        let add = |place: usize| shared[place].push((path, edits));
+        if edits.count() < parties.len() {
+            edits.parties().filter_map(|party| parties.binary_search(&party).ok()).for_each(add);
+        } else {
+            (0..parties.len()).filter(|place| !edits.of(parties[*place]).is_empty()).for_each(add);
+        }
+    }
+    shared
 }

@@ -22,6 +22,10 @@ pub struct PathEdits<'a> {
 }
 
 impl<'a> PathEdits<'a> {
+    pub fn count(&self) -> usize {
+        self.placed.len()
+    }
+
     pub fn parties(&self) -> impl Iterator<Item = usize> {
         self.placed.chunk_by(|a, b| a.party == b.party).map(|edits| edits[0].party)
     }
