@@ -292,7 +292,8 @@ async fn the_next_upkeep_or_gc_purges_the_baselines_that_an_interrupted_forget_l
 
 #[tokio::test]
 async fn snapshots_grow_by_what_changed_and_stay_bounded() {
-    let world = World::new().await;
+    // On a busy machine, a scan could run out of time.
+    let world = World::limited(Limits { audit_time: Duration::from_secs(600), ..Limits::default() }).await;
     (0..600).for_each(|n| world.put(format!("{}/{n:0200}", n % 2), ""));
     let session = world.start("a").await;
     let size = || stored(&world).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>();

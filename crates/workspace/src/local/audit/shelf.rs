@@ -44,12 +44,22 @@ pub type Baseline = Vec<(Watch, Result<Snapshot, UnseenKind>)>;
 
 pub struct Shelf(pub PathBuf);
 
+/// The shelf's lock. Closing it is not enough: a child that another thread is starting has a copy of
+/// the descriptor, and with it the lock, until it runs its program.
+pub struct Held(File);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 impl Shelf {
     /// Keeps packs from being removed until it is dropped.
-    pub fn hold(&self) -> io::Result<File> {
+    pub fn hold(&self) -> io::Result<Held> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         let lock = self.open("lock", true)?;
-        lock.lock_shared().map(|()| lock)
+        lock.lock_shared().map(|()| Held(lock))
     }
 
     pub fn pack(&self, id: u64) -> io::Result<Pack> {
@@ -113,10 +123,10 @@ impl Shelf {
         if self.names()?.is_empty() {
             return Ok(());
         }
-        let lock = self.open("lock", true)?;
+        let lock = Held(self.open("lock", true)?);
         match purge {
-            Purge::History => lock.lock()?,
-            Purge::Stale if lock.try_lock().is_ok() => {}
+            Purge::History => lock.0.lock()?,
+            Purge::Stale if lock.0.try_lock().is_ok() => {}
             Purge::Stale => return Ok(()),
         }
         let mut kept = std::collections::HashSet::from(["lock".to_owned()]);
@@ -194,4 +204,22 @@ fn head_name(watch: &Watch) -> String {
     let mut bytes = Vec::new();
     frame::append(watch, &mut bytes);
     format!("head-{}", &blake3::hash(&bytes).to_hex()[..32])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_an_ended_scans_descriptor_does_not_put_off_a_purge() {
+        let folder = tempfile::tempdir().unwrap();
+        let shelf = Shelf(folder.path().into());
+        let held = shelf.hold().unwrap();
+        let (_as_a_child_has_it, pack) = (held.0.try_clone().unwrap(), shelf.new_pack().unwrap().id);
+        shelf.purge(Purge::Stale).unwrap();
+        assert!(shelf.pack(pack).is_ok());
+        drop(held);
+        shelf.purge(Purge::Stale).unwrap();
+        assert_eq!(shelf.names().unwrap(), ["lock"]);
+    }
 }
