@@ -21,10 +21,11 @@ const CRC: usize = 4;
 const READ_CACHE: usize = 4 << 20;
 const WRITE_CACHE: usize = 16 << 20;
 
-/// Numbers by name: the store's id, the log's position, and each view's cursor.
+/// Numbers by name: the store's id, the log's position, the count of rebuilds, and each view's cursor.
 const META: &str = "meta";
 const ID: &str = "id";
 const POSITION: &str = "position";
+const REBUILDS: &str = "rebuilds";
 
 const OUT_OF_ORDER: Error = Error::Damaged("the rows of a table are out of order");
 
@@ -119,6 +120,20 @@ fn open_writable(layout: &Layout, generation: u64) -> Result<Arc<redb::Database>
     Ok(builder(WRITE_CACHE).create_with_backend(file(layout, generation, Access::Write)?)?.into())
 }
 
+/// Tells the states of a stored view apart. Changes that were folded over one fit no other.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Stamp {
+    pub cursor: Position,
+    /// A rebuild may put other rows under the same cursor.
+    rebuilds: u64,
+}
+
+impl Stamp {
+    pub fn moved_to(self, cursor: Position) -> Self {
+        Self { cursor, ..self }
+    }
+}
+
 /// The file as of one commit.
 pub struct Reading {
     transaction: redb::ReadTransaction,
@@ -144,6 +159,10 @@ impl Reading {
     /// The position up to which the view in the table `name` is folded.
     pub fn cursor(&self, name: &str) -> Result<Position> {
         Ok(Position(self.meta.number(name)?.unwrap_or(0)))
+    }
+
+    pub fn stamp(&self, name: &str) -> Result<Stamp> {
+        Ok(Stamp { cursor: self.cursor(name)?, rebuilds: self.meta.number(REBUILDS)?.unwrap_or(0) })
     }
 }
 
@@ -376,17 +395,15 @@ impl Writing {
     }
 
     pub fn position(&self) -> Result<Position> {
-        self.cursor(POSITION)
+        self.number(POSITION).map(Position)
     }
 
     pub fn set_position(&self, position: Position) -> Result<()> {
         self.set_number(POSITION, position.0)
     }
 
-    pub fn cursor(&self, name: &str) -> Result<Position> {
-        let meta = self.0.open_table(TableDefinition::<Bytes, Bytes>::new(META))?;
-        let Some(stored) = meta.get(name.as_bytes())? else { return Ok(Position::ZERO) };
-        checked(name.as_bytes(), stored.value()).and_then(number).map(Position)
+    pub fn stamp(&self, name: &str) -> Result<Stamp> {
+        Ok(Stamp { cursor: Position(self.number(name)?), rebuilds: self.number(REBUILDS)? })
     }
 
     pub fn set_cursor(&self, name: &str, position: Position) -> Result<()> {
@@ -396,11 +413,18 @@ impl Writing {
     /// Puts the view in the table `from`, with its cursor, in place of the one in `to`.
     pub fn replace_view(&self, from: &str, to: &str) -> Result<()> {
         let table = TableDefinition::<Bytes, Bytes>::new;
-        self.set_cursor(to, self.cursor(from)?)?;
+        self.set_number(REBUILDS, self.number(REBUILDS)? + 1)?;
+        self.set_number(to, self.number(from)?)?;
         self.set_cursor(from, Position::ZERO)?;
         self.0.delete_table(table(to))?;
         self.0.open_table(table(from))?;
         Ok(self.0.rename_table(table(from), table(to))?)
+    }
+
+    fn number(&self, name: &str) -> Result<u64> {
+        let meta = self.0.open_table(TableDefinition::<Bytes, Bytes>::new(META))?;
+        let Some(stored) = meta.get(name.as_bytes())? else { return Ok(0) };
+        checked(name.as_bytes(), stored.value()).and_then(number)
     }
 
     fn set_number(&self, name: &str, number: u64) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A projector's state over its stored table.
 
-use crate::database::{Batch, Reading, Table, Writing};
+use crate::database::{Batch, Reading, Stamp, Table, Writing};
 use crate::filter::KeyFilter;
 use crate::{Error, Result};
 use std::{any::Any, sync::Arc};
@@ -67,16 +67,16 @@ impl<P: Projector> State for Arc<P> {
     }
 }
 
-/// A view: stored rows up to `cursor`, and in memory the changes from there up to `folded`.
+/// A view: the rows that were `stored`, and in memory the changes from there up to `folded`.
 pub(crate) struct View {
     pub spec: ViewSpec,
     table: String,
     state: Box<dyn State>,
-    cursor: Position,
+    stored: Stamp,
     pub folded: Position,
     pub is_attached: bool,
-    /// If this view has itself spilled all that is stored up to a position: that, and those keys.
-    spilled: Option<(Position, Arc<KeyFilter>)>,
+    /// If this view has itself spilled all that is stored under a stamp: that, and those keys.
+    spilled: Option<(Stamp, Arc<KeyFilter>)>,
 }
 
 impl View {
@@ -86,7 +86,7 @@ impl View {
             spec,
             table,
             state: (spec.empty)(),
-            cursor: Position::ZERO,
+            stored: Stamp::default(),
             folded: Position::ZERO,
             is_attached: false,
             spilled: None,
@@ -95,11 +95,11 @@ impl View {
 
     /// Puts the stored rows below the changes. If those have moved on, the changes are dropped.
     pub fn attach(&mut self, reading: &Reading) -> Result<()> {
-        let cursor = reading.cursor(&self.table)?;
-        if cursor != self.cursor {
-            self.start_over(cursor);
+        let stored @ Stamp { cursor, .. } = reading.stamp(&self.table)?;
+        if stored != self.stored {
+            self.start_over(stored);
         }
-        self.spilled.take_if(|(position, _)| *position != cursor);
+        self.spilled.take_if(|(stamp, _)| *stamp != stored);
         let filter = self.spilled.as_ref().map(|(_, filter)| filter);
         let table =
             (cursor > Position::ZERO).then(|| reading.table(&self.table, cursor)).transpose()?.map(Arc::new);
@@ -138,20 +138,21 @@ impl View {
 
     pub fn changes(&mut self) -> Result<Changes> {
         let rows = encode(&mut *self.state, |_| Ok(()))?;
-        Ok(Changes { table: self.table.clone(), rows, from: self.cursor, to: self.folded })
+        Ok(Changes { table: self.table.clone(), rows, from: self.stored, to: self.folded })
     }
 
     /// Like writing its [`changes`](Self::changes), without a second copy of them all in memory. The
     /// view is then empty. If it `goes_on` over what it has stored, it notes those keys.
     pub fn flush(&mut self, writing: &Writing, goes_on: bool) -> Result<()> {
         let mut state = std::mem::replace(&mut self.state, (self.spec.empty)());
-        let (from, to) = (self.cursor, self.folded);
+        let (from, to) = (self.stored, self.folded);
         let earlier = self.spilled.take().map(|(_, filter)| Arc::unwrap_or_clone(filter));
         self.start_over(from);
-        if writing.cursor(&self.table)? != from {
+        if writing.stamp(&self.table)? != from {
             return Ok(());
         }
-        let mut filter = earlier.or_else(|| (goes_on && from == Position::ZERO).then(KeyFilter::default));
+        let mut filter =
+            earlier.or_else(|| (goes_on && from.cursor == Position::ZERO).then(KeyFilter::default));
         let mut store = |rows: &Batch| {
             if let Some(filter) = &mut filter {
                 rows.rows().for_each(|(key, _)| filter.add(key));
@@ -166,14 +167,14 @@ impl View {
             Ok(())
         })?;
         store(&rest)?;
-        self.spilled = filter.map(|filter| (to, filter.into()));
+        self.spilled = filter.map(|filter| (from.moved_to(to), filter.into()));
         writing.set_cursor(&self.table, to)
     }
 
-    fn start_over(&mut self, cursor: Position) {
+    fn start_over(&mut self, stored: Stamp) {
         self.state = (self.spec.empty)();
-        self.cursor = cursor;
-        self.folded = cursor;
+        self.stored = stored;
+        self.folded = stored.cursor;
         self.is_attached = false;
     }
 }
@@ -194,14 +195,14 @@ fn encode(state: &mut dyn State, mut drain: impl FnMut(&mut Batch) -> Result<()>
 pub(crate) struct Changes {
     table: String,
     pub rows: Batch,
-    from: Position,
+    from: Stamp,
     to: Position,
 }
 
 impl Changes {
-    /// Does nothing if another process has moved the view meanwhile.
+    /// Does nothing if another process has moved or rebuilt the view meanwhile.
     pub fn write(&self, writing: &Writing) -> Result<()> {
-        if writing.cursor(&self.table)? == self.from {
+        if writing.stamp(&self.table)? == self.from {
             writing.apply(&self.table, &self.rows)?;
             writing.set_cursor(&self.table, self.to)?;
         }

@@ -82,6 +82,20 @@ async fn verify_finds_a_view_that_differs_from_replay_and_rebuild_mends_it_besid
 }
 
 #[tokio::test]
+async fn what_a_ledger_had_folded_over_a_wrong_view_does_not_outlive_its_rebuild() {
+    let world = World::with(|builder, _| builder.projector::<Count<1, 2>>()).await;
+    let session = world.start("session").await;
+    world.ledger.gc().await.unwrap();
+    // This one is only in the journal, so the rebuilt view has the cursor of the wrong one.
+    session.record_gap(GapReason::Paused).await.unwrap();
+    let open = async || world.builder().projector::<Count<1, 1>>().open().await.unwrap();
+    let running = open().await;
+    assert_eq!(count::<1, 1>(&running).await, 2 + 1);
+    open().await.rebuild(Some("count")).await.unwrap();
+    assert_eq!(count::<1, 1>(&running).await, 1 + 1);
+}
+
+#[tokio::test]
 async fn a_new_version_is_built_when_first_read_alone_and_never_by_a_hook() {
     let world = World::with(|builder, _| builder.projector::<Count<1, 1>>()).await;
     store_a_long_log(&world).await;
@@ -255,6 +269,22 @@ async fn verify_reads_the_journal_again_although_the_ledger_has_it_in_memory() {
     world.changes(&world.start("the-session").await).await;
     replace_in(&world.store().join("journal"), "the-session", "the-sessiom");
     assert_eq!(findings(world.ledger.verify().await.unwrap()), [(FindingKind::File, None)]);
+}
+
+#[tokio::test]
+async fn verify_reports_a_log_that_is_cut_short_wherever_the_cut_is() {
+    let world = World::new().await;
+    write(&world, &world.start("session").await, 0..20).await;
+    let copy = world.top().join("copy");
+    world.ledger.backup(&copy).await.unwrap();
+    let whole = fs::read(copy.join("log-1.redb")).unwrap();
+    let used = whole.chunks(4096).enumerate().filter(|(_, page)| page.iter().any(|&byte| byte > 0));
+    for cut in used.flat_map(|(page, _)| [page * 4096, page * 4096 + 100]) {
+        fs::write(copy.join("log-1.redb"), &whole[..cut]).unwrap();
+        let found = open(&world, &copy).await.verify().await;
+        let first = found.map(|found| findings(found).first().copied());
+        assert!(matches!(first, Ok(Some((FindingKind::File, None)))), "cut at {cut}: {first:?}");
+    }
 }
 
 #[tokio::test]
