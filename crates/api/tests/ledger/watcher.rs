@@ -100,7 +100,8 @@ enum Step {
     Inward(Disturbance),
     Ignore(String, &'static str),
     Open(Depth),
-    Close(prop::sample::Index),
+    /// Any call, or else the latest.
+    Close(Option<prop::sample::Index>),
     Overflow,
     Restart,
     Stop,
@@ -108,18 +109,30 @@ enum Step {
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let rules = prop::sample::select(&["a", "b", "/c", "*\n!a", ""][..]);
+    let opens = prop::sample::select(&[Depth::Quick, Depth::Thorough][..]).prop_map(Step::Open);
+    let changes = prop_oneof![
+        6 => disturbances().prop_map(Step::Disturb),
+        2 => disturbances().prop_map(Step::Outward),
+        2 => disturbances().prop_map(Step::Inward),
+        1 => ("([ab]/){0,2}", rules).prop_map(|(folder, rules)| Step::Ignore(folder, rules)),
+    ]
+    .boxed();
+    // A change that is alone in its call can't be found through another one's event.
+    let alone =
+        (opens.clone(), prop::bool::weighted(0.02), changes.clone()).prop_map(|(open, is_lost, change)| {
+            let rest = [change, Step::Close(None), open.clone(), Step::Close(None)];
+            Vec::from_iter([open].into_iter().chain(is_lost.then_some(Step::Overflow)).chain(rest))
+        });
     let step = prop_oneof![
-        120 => disturbances().prop_map(Step::Disturb),
-        40 => disturbances().prop_map(Step::Outward),
-        40 => disturbances().prop_map(Step::Inward),
-        16 => ("([ab]/){0,2}", rules).prop_map(|(folder, rules)| Step::Ignore(folder, rules)),
-        32 => prop::sample::select(&[Depth::Quick, Depth::Thorough][..]).prop_map(Step::Open),
-        48 => any::<prop::sample::Index>().prop_map(Step::Close),
+        216 => changes,
+        32 => opens,
+        48 => any::<prop::sample::Index>().prop_map(|which| Step::Close(Some(which))),
         1 => Just(Step::Overflow),
         3 => Just(Step::Restart),
         1 => Just(Step::Stop),
     ];
-    prop::collection::vec(step, 20..80)
+    prop::collection::vec(prop_oneof![3 => step.prop_map(|step| vec![step]), 1 => alone], 15..50)
+        .prop_map(|steps| steps.concat())
 }
 
 async fn play(steps: &[Step], watches: u64, ages: bool) {
@@ -128,6 +141,7 @@ async fn play(steps: &[Step], watches: u64, ages: bool) {
     for path in ["a/a/a", "a/b/c", "a/c", "b/a/b", "b/b"].map(|path| work.join(path)) {
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, "")).unwrap();
     }
+    fs::hard_link(work.join("a/b/c"), beside.join("a")).unwrap();
     for step in [Step::Open(Depth::Quick)].iter().chain(steps) {
         (ages && matches!(step, Step::Open(_) | Step::Close(_))).then(let_files_age);
         match step {
@@ -144,7 +158,8 @@ async fn play(steps: &[Step], watches: u64, ages: bool) {
             Step::Ignore(folder, rules) => drop(fs::write(work.join(folder).join(".gitignore"), rules)),
             Step::Open(depth) => open.push((twins.open(*depth).await, World::tree_of(&work))),
             Step::Close(which) => {
-                let ((id, before), after) = (which.get(&open), World::tree_of(&work));
+                let which = which.map_or(open.len() - 1, |which| which.index(open.len()));
+                let ((id, before), after) = (&open[which], World::tree_of(&work));
                 let [watched, plain] = twins.close(*id).await;
                 // Whether a fresh file's digest is known, and so whether a touch shows, goes by the clock.
                 let counts = |path: &PathBuf| {

@@ -12,7 +12,7 @@ struct Mount(PathBuf);
 impl Mount {
     fn new(world: &World, name: &str, size: &str) -> Self {
         let folder = world.path(name);
-        fs::create_dir(&folder).unwrap();
+        fs::create_dir_all(&folder).unwrap();
         run(
             Command::new("mount").args(["-t", "tmpfs", "-o", &format!("size={size}"), "none"]).arg(&folder),
             "",
@@ -119,4 +119,17 @@ async fn the_desktops_tools_and_whodid_restore_what_the_other_trashed() {
         assert_eq!(World::tree_of(&path), before);
         assert!(!trash_tool(&world, "trash-list", &[], "").contains("more"));
     }
+}
+
+#[tokio::test]
+async fn a_watched_audit_sees_what_a_mount_hides() {
+    let world = World::new().await;
+    world.put("deep/covered/file", "one\n");
+    let (watcher, s) = (world.ledger.watch().await.unwrap().unwrap(), world.start("s").await);
+    watcher.prime(world.path("")).await.unwrap();
+    let call = world.shell(&s, Call::new("Bash", "mount")).await;
+    let _cover = Mount::new(&world, "deep/covered", "1m");
+    call.close(Outcome::Applied).await.unwrap();
+    let seen = world.changes(&s).await.unknown.remove(0).seen;
+    assert!(seen.iter().any(|path| *path == "deep/covered/file"), "{seen:?}");
 }
