@@ -127,7 +127,7 @@ impl Ledger {
     }
 }
 
-/// Asked before the first append, because a scan takes longer with each row that a transaction changes.
+/// The roots that had used each valid key before this batch.
 fn users_of_keys(snapshot: &Snapshot, calls: &[ToldCall]) -> Result<HashMap<Key, Vec<RootNo>>> {
     let gate = snapshot.view::<Gate>()?;
     let mut keys: Vec<_> = calls.iter().map(|call| &call.key).filter(|key| key.is_valid()).collect();
@@ -216,7 +216,8 @@ impl Importer<'_> {
         Ok(standing)
     }
 
-    /// Some clients' ids are unique only in one session, so a copy must also have the same time.
+    /// Some clients' ids are unique only in one session, so a copy must also have the same start or
+    /// end. One that was made while the call ran has no end.
     fn is_known(&mut self, transaction: &mut Transaction, call: &ToldCall) -> Result<bool> {
         let own = match self.standing(transaction, call.session.root())? {
             Standing::Started(root) => Some(root.root),
@@ -232,10 +233,11 @@ impl Importer<'_> {
                 return Ok(true);
             }
             let is_live = transaction.view::<Lineage>()?.root(root)?.is_some_and(|root| root.recording);
+            let is_same = |a: Time, b: Time| a == b || is_live && a.since(b).max(b.since(a)) < HOOK_LAG;
+            let first = crate::query::record(transaction, used.operation)?;
             let last = crate::query::record(transaction, used.result.unwrap_or(used.operation))?;
-            if last.time == call.ended
-                || is_live && last.time.since(call.ended).max(call.ended.since(last.time)) < HOOK_LAG
-            {
+            let began = if let Event::Settled(settled) = &first.event { settled.began } else { first.time };
+            if is_same(began, call.began) || is_same(last.time, call.ended) {
                 return Ok(true);
             }
         }
@@ -315,7 +317,7 @@ fn locate(core: &Core, folder: &Path) -> Workspace {
     }
 }
 
-/// How far a hook's time for the end of a call may be from its transcript's.
+/// How far a hook's time for a call may be from its transcript's.
 const HOOK_LAG: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// The end of an opaque call that opened at `position`, if it has ended.

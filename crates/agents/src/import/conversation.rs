@@ -71,6 +71,11 @@ impl Conversation {
         self.transcripts.iter().map(|transcript| transcript.file.size).sum()
     }
 
+    /// The most bytes that reading it holds at once, if all its transcripts are open.
+    pub fn held(&self) -> u64 {
+        self.transcripts.iter().map(|transcript| transcript.file.held()).sum()
+    }
+
     fn actor(&self, id: &str) -> Actor {
         Actor {
             agent: self.agent,

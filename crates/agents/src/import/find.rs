@@ -3,7 +3,7 @@
 use super::bookmarks::{Bookmark, Bookmarks};
 use super::conversation::Conversation;
 use super::lines::{Line, Lines};
-use super::listing::{Listed, Listing, Tag, has_extension, tag};
+use super::listing::{Listed, Listing, Tag, tag};
 use super::transcript::{Sample, Transcript, open_lines};
 use super::{Request, Source, Summary, Unreadable, ordered};
 use crate::Agent;
@@ -178,7 +178,8 @@ impl Search<'_> {
             true
         };
         let jobs = files.chunks(FILES_PER_JOB).collect();
-        ordered::run(jobs, |files, give| _ = give(files.iter().map(one).collect()), take);
+        let holds = |files: &&[(_, _, Listed)]| files.iter().map(|(.., file)| file.held()).fold(0, u64::max);
+        ordered::run(jobs, holds, |files, give| _ = give(files.iter().map(one).collect()), take);
     }
 }
 
@@ -193,7 +194,11 @@ fn sessions_in(file: &Listed, agents: &[Agent], here: &Path, longest: u64) -> io
         }
         Ok(Vec::new())
     };
-    if has_extension(&file.path, "json") && file.size <= LARGEST_DOCUMENT {
+    if file.is_document() {
+        if file.size > LARGEST_DOCUMENT {
+            let most = LARGEST_DOCUMENT >> 20;
+            return Err(io::Error::other(format!("a .json transcript can have at most {most} MiB")));
+        }
         let text = fs::read(&file.path)?;
         if let Ok(whole) = Object::parse(&json::decode(&text)) {
             return ask(&[whole], false);

@@ -63,6 +63,16 @@ impl Listed {
         Self { size, stamp, changed: self.changed.max(log.changed), ..self.clone() }
     }
 
+    /// Whether it may be one JSON object, which is read whole.
+    pub(super) fn is_document(&self) -> bool {
+        has_extension(&self.path, "json")
+    }
+
+    /// The most bytes of it that reading holds at once: a document, and its records as lines.
+    pub(super) fn held(&self) -> u64 {
+        if self.is_document() { self.size.saturating_mul(2) } else { 0 }
+    }
+
     /// Whether any later change shows in the stamp.
     pub(super) fn is_settled(&self) -> bool {
         self.listed.duration_since(self.changed).is_ok_and(|age| age >= CLOCK_TICK)

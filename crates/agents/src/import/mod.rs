@@ -175,7 +175,12 @@ fn read(
             batch.calls.len().max(batch.finished.len()) >= BATCH_CALLS || batch.bytes >= BATCH_BYTES;
         !is_full || batches.blocking_send(std::mem::take(&mut batch)).is_ok()
     };
-    ordered::run(conversations, |conversation, give| conversation.read(longest, &report, give), take);
+    ordered::run(
+        conversations,
+        Conversation::held,
+        |conversation, give| conversation.read(longest, &report, give),
+        take,
+    );
     // If the ledger has failed, that is the error to report.
     let _ = batches.blocking_send(batch);
     summary

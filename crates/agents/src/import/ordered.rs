@@ -8,14 +8,20 @@ const MAX_THREADS: usize = 4;
 /// Memory is bounded by so many jobs that wait for their turn, each with so many items.
 const JOBS_AHEAD: usize = 32;
 const ITEMS_AHEAD: usize = 8;
+/// The jobs that run together hold no more than so many bytes, unless one alone does.
+const MAX_HELD: u64 = 64 << 20;
 
 /// `work` gives a job's items to its second argument, which returns false once `take` has.
+/// `holds` tells how many bytes a job keeps in memory while it runs.
 pub(super) fn run<Job: Send, Item: Send>(
     jobs: Vec<Job>,
+    holds: impl Fn(&Job) -> u64,
     work: impl Fn(Job, &dyn Fn(Item) -> bool) + Sync,
     take: impl FnMut(Item) -> bool,
 ) {
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(jobs.len());
+    let room = MAX_HELD / jobs.iter().map(holds).fold(1, u64::max);
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let threads = (room as usize).clamp(1, MAX_THREADS).min(cores).min(jobs.len());
     let (jobs, work) = (&Mutex::new(jobs.into_iter()), &work);
     let (queue, turns) = sync_channel(JOBS_AHEAD);
     thread::scope(move |scope| {
@@ -50,6 +56,7 @@ mod tests {
         let mut taken = Vec::new();
         super::run(
             Vec::from_iter(0..jobs),
+            |_| 0,
             |job, give| _ = (0..job % 30).all(|item| give((job, item))),
             |item| {
                 taken.push(item);
@@ -66,5 +73,24 @@ mod tests {
             assert_eq!(first(wanted, 300), all[..wanted]);
         }
         assert_eq!(first(1, 0), []);
+    }
+
+    #[test]
+    fn large_jobs_run_one_at_a_time() {
+        let mut threads = std::collections::HashSet::new();
+        let work = |(), give: &dyn Fn(_) -> bool| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            give(std::thread::current().id());
+        };
+        super::run(
+            vec![(); 8],
+            |()| super::MAX_HELD,
+            work,
+            |thread| {
+                threads.insert(thread);
+                true
+            },
+        );
+        assert_eq!(threads.len(), 1);
     }
 }

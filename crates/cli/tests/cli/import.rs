@@ -122,6 +122,28 @@ async fn a_fork_keeps_only_its_own_calls_whether_or_not_it_names_its_source() {
 }
 
 #[tokio::test]
+async fn a_fork_that_was_made_while_a_call_ran_does_not_double_it() {
+    let world = World::new().await;
+    let shell = |id| call(&world, id, 1, "Bash", json!({ "command": "make" }), json!({ "stdout": "" }));
+    let [request, result] = shell("source");
+    world.put(format!("{PROJECT}/source.jsonl"), lines([request, with(result, "timestamp", at(300))]));
+    assert_eq!(import(&world, &["calls"]), "1");
+    world.put(format!("{PROJECT}/fork.jsonl"), lines(shell("fork").into_iter().take(1)));
+    assert_eq!(import(&world, &["calls", "known"]), "0 2");
+}
+
+#[tokio::test]
+async fn a_json_file_past_the_limit_is_named_and_the_rest_is_read() {
+    let world = World::new().await;
+    world.put(format!("{PROJECT}/a.jsonl"), lines(session(&world, "a")));
+    let huge = std::fs::File::create(world.path(format!("{PROJECT}/huge.json"))).unwrap();
+    huge.set_len((256 << 20) + 1).unwrap();
+    let said = String::from_utf8(run(&world, &["import"]).stderr).unwrap();
+    assert!(said.contains("huge.json") && said.contains("256 MiB"), "{said}");
+    assert_eq!(Client::unseen(&world, "claude", "a").rows(ROW), SESSION_ROWS);
+}
+
+#[tokio::test]
 async fn sessions_that_hooks_recorded_or_the_user_forgot_get_nothing() {
     let world = World::new().await;
     Client::start(&world, "claude", "live").write("toolu_1", "新しい.txt", "a\nb\n");
