@@ -13,5 +13,6 @@ pub use clock::ManualClock;
 pub use disk::{Loss, MemoryDisk};
 pub use fault::{Failure, Faults, Io};
 pub use provider::{FakeProvider, Moment};
+pub use shell::git;
 pub use simulation::{Simulation, Tally};
-pub use world::{World, drain, git, panel};
+pub use world::{World, drain, panel};

@@ -1,26 +1,15 @@
-//! Real shell commands in a world, with Git's clock set to the world's.
+//! Real shell and Git commands, apart from the user's own settings.
 
 use crate::World;
-use std::process::Command;
+use std::{path::Path, process::Command};
 use whodid::{Call, Clock, Outcome, Session};
 
 impl World {
     /// Runs `script` in the workspace as a person would, whose Git commits at the world's time.
     /// Returns how it ended and all that it printed.
     pub fn try_sh(&self, script: &str) -> (Outcome, String) {
-        let mut shell = Command::new("sh");
-        shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        shell.envs([
-            ("GIT_CONFIG_GLOBAL", "/dev/null"),
-            ("GIT_CONFIG_NOSYSTEM", "1"),
-            ("GIT_EDITOR", "true"),
-        ]);
-        for role in ["AUTHOR", "COMMITTER"] {
-            shell
-                .env(format!("GIT_{role}_NAME"), "Test")
-                .env(format!("GIT_{role}_EMAIL"), "test@example.invalid");
-            shell.env(format!("GIT_{role}_DATE"), format!("@{} +0000", self.clock.now().0 / 1000));
-        }
+        let (mut shell, date) = (isolated("sh"), format!("@{} +0000", self.clock.now().0 / 1000));
+        shell.env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date);
         let output =
             shell.arg("-c").arg(format!("exec 2>&1\n{script}")).current_dir(self.path("")).output().unwrap();
         let outcome = if output.status.success() { Outcome::Applied } else { Outcome::Failed };
@@ -41,4 +30,29 @@ impl World {
         call.close_with_output(outcome, &output).await.unwrap();
         outcome
     }
+}
+
+/// Runs Git in `folder`, and returns what it printed.
+pub fn git(folder: &Path, arguments: &[&str]) -> String {
+    let mut git = isolated("git");
+    git.args(["-c", "init.defaultBranch=main"]).args(arguments).current_dir(folder);
+    let output = git.output().expect("git is installed");
+    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// A command whose Git has a made-up user, asks nothing, and clones only from folders.
+fn isolated(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).envs([
+        ("GIT_CONFIG_GLOBAL", "/dev/null"),
+        ("GIT_CONFIG_NOSYSTEM", "1"),
+        ("GIT_ALLOW_PROTOCOL", "file"),
+        ("GIT_EDITOR", "true"),
+        ("GIT_AUTHOR_NAME", "Test"),
+        ("GIT_AUTHOR_EMAIL", "test@example.invalid"),
+        ("GIT_COMMITTER_NAME", "Test"),
+        ("GIT_COMMITTER_EMAIL", "test@example.invalid"),
+    ]);
+    command
 }

@@ -4,7 +4,7 @@ use crate::{FakeProvider, ManualClock};
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{fs, os::unix::fs::MetadataExt, process::Command, sync::Arc};
+use std::{fs, os::unix::fs::MetadataExt, sync::Arc};
 use whodid::*;
 
 /// A throw-away store and workspace, and a ledger on them.
@@ -200,22 +200,4 @@ pub async fn drain(mut subscription: Subscription) -> Result<Vec<EventView>> {
         events.extend_from_slice(page);
     }
     Ok(events)
-}
-
-/// Runs Git in `folder`, apart from the user's own settings, and returns what it printed.
-pub fn git(folder: &Path, arguments: &[&str]) -> String {
-    let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-    git.args([
-        "-c",
-        "user.name=Test",
-        "-c",
-        "user.email=test@example.invalid",
-        "-c",
-        "init.defaultBranch=main",
-    ]);
-    let output = git.args(arguments).current_dir(folder).output().expect("git is installed");
-    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).into_owned()
 }

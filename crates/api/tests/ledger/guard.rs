@@ -1,7 +1,5 @@
 //! Preflight and validation of guarded runs.
 
-use std::path::Path;
-use std::process::Command;
 use whodid::*;
 use whodid_testkit::{World, git};
 
@@ -12,17 +10,13 @@ async fn repository(world: World) -> World {
         .iter()
         .for_each(|path| world.put(path, "one\n"));
     world.put(".gitignore", ".env\ntarget/\n*.log\n");
-    sh(&world.path(""), "git add -A; git commit -m first; echo two >> src/dirty");
+    sh(&world, "git add -A; git commit -m first; echo two >> src/dirty");
     world
 }
 
-fn sh(folder: &Path, script: &str) {
-    let mut shell = Command::new("sh");
-    shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    shell.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-    let git = r#"git() { command git -c user.name=Test -c user.email=test@example.invalid -c protocol.file.allow=always "$@"; }"#;
-    let output = shell.args(["-ec", &format!("{git}\n{script}")]).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+/// Every command of `script` must succeed.
+fn sh(world: &World, script: &str) {
+    world.sh(&format!("set -e\n{script}"));
 }
 
 fn docs() -> Guard {
@@ -39,10 +33,10 @@ async fn begin(session: &Session, guard: Guard) -> GuardedRun {
 /// Runs `set_up`, and then `script` under `guard` unless that is refused.
 async fn guarded(set_up: &str, guard: Guard, script: &str) -> Validation {
     let world = repository(World::new().await).await;
-    sh(&world.path(""), set_up);
+    sh(&world, set_up);
     match world.start("run").await.preflight(guard, Call::new("run", script)).await.unwrap() {
         Preflight::Passed(run) => {
-            sh(&world.path(""), script);
+            sh(&world, script);
             run.validate(Ending::exit(0)).await.unwrap()
         }
         Preflight::Refused(refusal) => refusal,
@@ -262,7 +256,7 @@ async fn a_linked_worktree_guards_the_shared_config_and_ignores_its_siblings_com
     git(&world.path(""), &["worktree", "add", "-q", "../linked"]);
     let session = world.ledger.start("run", world.top().join("linked")).await.unwrap();
     let run = begin(&session, docs()).await;
-    sh(&world.path(""), "git commit -am elsewhere; git config a.b c");
+    sh(&world, "git commit -am elsewhere; git config a.b c");
     let outside = outside(&run.validate(Ending::exit(0)).await.unwrap());
     assert!(matches!(&*outside, [only] if only.ends_with("work/.git/config")), "{outside:?}");
 }
