@@ -2,6 +2,7 @@
 
 use crate::call::*;
 use std::path::Path;
+use whodid::internal::{end_leases, record_first_gap, resume_alike};
 use whodid::{Change, Edge, Error, GapReason, Ledger, Mode, NewSession, Outcome, Report, Result};
 use whodid::{Resumed, Session, SessionId};
 
@@ -105,14 +106,14 @@ async fn open(session: &Session, ToolCall { id, tool, effect }: ToolCall) -> Res
 async fn close(session: &Session, call: ToolCall, ending: Ending) -> Result<()> {
     let resumed = match &call.id {
         CallId::Given(key) => session.resume(key).await?,
-        CallId::Alike { input, told, .. } => session.resume_alike(input, *told).await?,
+        CallId::Alike { input, told, .. } => resume_alike(session, input, *told).await?,
     };
     match resumed {
         Resumed::Prepared(lease) => lease.commit(report(call.effect, ending)).await.map(drop),
         Resumed::Call(_) if ending.outcome == Outcome::Pending => Ok(()),
         Resumed::Call(open) => open.close_with_output(ending.outcome, &ending.output).await,
-        Resumed::Over if ending.outcome == Outcome::Applied && session.has_lapsed(call.id.key()).await? => {
-            session.record_gap(GapReason::LateResult).await
+        Resumed::Over if ending.outcome == Outcome::Applied => {
+            session.report_late(call.id.key()).await.map(drop)
         }
         Resumed::Over => Ok(()),
         Resumed::Unknown => session.record_gap(GapReason::MissedStart).await,
@@ -128,7 +129,7 @@ async fn note_unheard(session: &Session, ids: &[String]) -> Result<()> {
             is_known = is_known || !matches!(session.resume(key).await?, Resumed::Unknown);
         }
         if !is_known {
-            return session.record_first_gap(GapReason::MissedStart).await;
+            return record_first_gap(session, GapReason::MissedStart).await;
         }
     }
     Ok(())
@@ -152,7 +153,7 @@ async fn end_work(session: &Session, work: Work) -> Result<()> {
     let in_foreground = |key: &whodid::Key| !key.as_str().ends_with(BACKGROUND);
     match work {
         Work::Calls(keys) => session.end_open_work(move |key| keys.contains(key)).await,
-        Work::Edits => session.end_leases(in_foreground).await,
+        Work::Edits => end_leases(session, in_foreground).await,
         Work::Foreground => session.end_open_work(in_foreground).await,
         Work::All => session.end_open_work(|_| true).await,
     }

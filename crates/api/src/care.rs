@@ -3,7 +3,7 @@
 use crate::{Invalid, Ledger, Result, Verification};
 use std::path::Path;
 use whodid_events::{Name, Position, exposed};
-use whodid_projections::Projector;
+use whodid_projections::{Projector, views::Gate};
 
 exposed! {
     /// What [`Ledger::rebuild`] built.
@@ -70,4 +70,11 @@ impl Ledger {
     ) -> Result<T> {
         self.run(|core| core.read(|snapshot| Ok(query(&*snapshot.view::<P>()?)?))).await
     }
+}
+
+/// Reads the store as a writer does, and appends nothing. It fails where recording would.
+pub async fn check_store(ledger: &Ledger) -> Result<()> {
+    ledger
+        .run(|core| core.write(|transaction| Ok(transaction.view::<Gate>()?.open_in(None).map(drop)?)))
+        .await
 }

@@ -42,22 +42,17 @@ impl GapNote {
     }
 }
 
-impl Ledger {
-    /// Puts the [notes](GapNote) that were left since in the log. Opening and each query do so too.
-    pub async fn take_in_gap_notes(&self) -> Result<()> {
-        self.run(Core::take_in_gap_notes).await
-    }
-}
-
 impl Session {
     /// Records that something in this session's root may have happened unrecorded.
     pub async fn record_gap(&self, reason: GapReason) -> Result<()> {
         self.run(move |core, session| core.append(session, Gap { reason })).await
     }
+}
 
-    /// Like [`record_gap`](Self::record_gap), unless the root has a gap, which may be the same loss.
-    pub async fn record_first_gap(&self, reason: GapReason) -> Result<()> {
-        self.run(move |core, session| {
+/// Like [`Session::record_gap`], unless the root has a gap, which may be the same loss.
+pub async fn record_first_gap(session: &Session, reason: GapReason) -> Result<()> {
+    session
+        .run(move |core, session| {
             core.write(|transaction| {
                 if session.rows(transaction)?.1.gaps == 0 {
                     session.append(transaction, core.now(), Gap { reason })?;
@@ -66,7 +61,11 @@ impl Session {
             })
         })
         .await
-    }
+}
+
+/// Puts the [notes](GapNote) that were left since in the log. Opening and each query do so too.
+pub async fn take_in_gap_notes(ledger: &Ledger) -> Result<()> {
+    ledger.run(Core::take_in_gap_notes).await
 }
 
 impl Core {

@@ -84,7 +84,7 @@ exposed! {
         pub sessions: u64,
         /// Calls that it added.
         pub calls: u64,
-        /// Calls that the ledger had, or that its root has no place for: see [`Intake`].
+        /// Calls that the ledger had, or that its root has no place for, because it is recorded live or was forgotten.
         pub known: u64,
         /// Calls that had no room in their root's budget, or no valid id or path. Their root has a gap.
         pub refused: u64,
@@ -119,12 +119,13 @@ impl Ledger {
         })
         .await
     }
+}
 
-    /// What imports have made of each of these roots.
-    pub async fn intakes(&self, roots: Vec<SessionId>) -> Result<Vec<Intake>> {
-        self.run(move |core| core.read(|snapshot| roots.iter().map(|id| Intake::of(snapshot, id)).collect()))
-            .await
-    }
+/// What imports have made of each of these roots.
+pub async fn intakes(ledger: &Ledger, roots: Vec<SessionId>) -> Result<Vec<Intake>> {
+    ledger
+        .run(move |core| core.read(|snapshot| roots.iter().map(|id| Intake::of(snapshot, id)).collect()))
+        .await
 }
 
 /// The roots that had used each valid key before this batch.

@@ -118,13 +118,6 @@ impl Ledger {
         self.core.now()
     }
 
-    /// Reads the store as a writer does, and appends nothing. It fails where recording would.
-    pub async fn check_store(&self) -> Result<()> {
-        use whodid_projections::views::Gate;
-        self.run(|core| core.write(|transaction| Ok(transaction.view::<Gate>()?.open_in(None).map(drop)?)))
-            .await
-    }
-
     /// Runs `work` on the blocking pool, to its end even if the future is dropped.
     pub(crate) async fn run<T: Send + 'static>(
         &self,

@@ -60,10 +60,9 @@ pub use commits::*;
 pub use config::{Config, ConfigError};
 pub use error::{Budget, Denial, Error, Failure, Invalid, Result};
 pub use export::*;
-pub use gaps::GapNote;
 pub use gate::{Call, Context, OpenCall, Prepared, Report, Resumed};
 pub use guard::{Ending, Guard, GuardedRun, Outside, Preflight, RunVerdict, Validation};
-pub use import::{Imported, Intake, ToldCall, ToldDeed, ToldFile, ToldSession};
+pub use import::{Imported, ToldCall, ToldDeed, ToldFile, ToldSession};
 pub use ledger::{Builder, Ledger, Upkeep};
 pub use limits::Limits;
 pub use provenance::{Label, Labels, Provenance};
@@ -76,18 +75,14 @@ pub use subscription::Subscription;
 pub use trace::{Recording, TraceCounts, Tracing};
 pub use undo::{Extent, NotCovered, Obstacle, Refusal, Uncovered, Undo, UndoRequest, UndoStatus};
 pub use whodid_events::exposure::{Boundary, Expose};
-#[cfg(feature = "shapes")]
-pub use whodid_events::shape;
-pub use whodid_events::shaped;
 pub use whodid_events::{
-    Confidence, ConflictKind, DenialKind, Edge, Escaped, Evidence, GapReason, Hunk, Key, Kind, Lines,
-    LogicalPath, Mode, Name, Net, Origin, Outcome, Panel, PatchText, Position, ReceiptId, Registry,
-    Retention, Role, Route, RouteClass, RouteError, RouteSpec, SessionId, SessionState, Summary, Time, Verb,
-    exposed, exposure, plain_facts, words,
+    Confidence, ConflictKind, DenialKind, Edge, Evidence, GapReason, Hunk, Key, Kind, Lines, LogicalPath,
+    Mode, Name, Net, Origin, Outcome, Panel, PatchText, Position, Reason, ReceiptId, Registry, Retention,
+    Role, Route, RouteClass, RouteError, RouteSpec, SeenPath, SessionId, SessionState, Summary, Time,
+    UnseenKind, Verb, Verdict,
 };
-pub use whodid_events::{Reason, SeenPath, UnseenKind, Verdict};
 pub use whodid_store::{Error as StoreError, Finding, FindingKind, Progress, Salvaged, Verification};
-pub use wiring::{Places, take_watch_hint, workspace_of};
+pub use wiring::Places;
 #[cfg(target_os = "linux")]
 pub use {watch::Watcher, whodid_workspace::Watches};
 
@@ -149,4 +144,19 @@ pub mod port {
     };
     #[cfg(feature = "git")]
     pub use whodid_workspace::{Git, GitHistory, LocalGit};
+}
+
+/// What only whodid's own crates need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::care::check_store;
+    pub use crate::gaps::{GapNote, record_first_gap, take_in_gap_notes};
+    pub use crate::gate::{end_leases, resume_alike};
+    pub use crate::import::{Intake, intakes};
+    #[cfg(target_os = "linux")]
+    pub use crate::watch::{send_errand, take_errands};
+    pub use crate::wiring::{take_watch_hint, workspace_of};
+    #[cfg(feature = "shapes")]
+    pub use whodid_events::shape;
+    pub use whodid_events::{Escaped, exposed, exposure, words};
 }

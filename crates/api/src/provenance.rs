@@ -1,10 +1,10 @@
 //! Where a report or an export comes from, so that those of many machines load into one table.
 
-use crate::exposure::{Boundary, Expose, Field};
 use crate::ledger::{Core, wait};
 use crate::{Invalid, Result, Session};
 use serde::Serializer;
 use std::collections::BTreeMap;
+use whodid_events::exposure::{Boundary, Expose, Field};
 use whodid_events::*;
 use whodid_store::Snapshot;
 

@@ -59,7 +59,7 @@ pub struct Replay {
 impl Session {
     /// Replays the events of this session and its descendants, from empty views.
     pub fn replay(&self, filter: ReplayFilter) -> Replay {
-        let shown = Position(filter.from.map_or(0, |from| from.0.saturating_sub(1)));
+        let shown = filter.from.map_or(Position::ZERO, Position::previous);
         Replay { session: self.clone(), filter, shown, views: Views::default() }
     }
 

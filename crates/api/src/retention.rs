@@ -104,7 +104,7 @@ impl Core {
         let now = self.now();
         let lifetime = self.limits().evidence_lifetime.as_millis().try_into().unwrap_or(u64::MAX);
         let Some(idle_since) = now.0.checked_sub(lifetime).map(Time) else { return Ok(()) };
-        let due = |snapshot: &Snapshot| idle_holders(snapshot, idle_since, |_| true);
+        let due = |snapshot: &Snapshot| idle_holders(snapshot, idle_since, |_, _| true);
         if self.read(due)?.is_empty() {
             return Ok(());
         }
@@ -177,14 +177,14 @@ impl Core {
 pub(crate) fn idle_holders(
     snapshot: &Snapshot,
     idle_since: Time,
-    mut wants: impl FnMut((RootNo, u64)) -> bool,
+    mut wants: impl FnMut(RootNo, u64) -> bool,
 ) -> Result<Vec<RootNo>> {
     let (evidence, gate) = (snapshot.view::<EvidenceIndex>()?, snapshot.view::<Gate>()?);
     let mut holders = evidence.idle(idle_since)?.collect::<Result<Vec<_>, _>>()?;
     holders.sort_by_key(|(_, holding)| holding.last_operation);
     let mut roots = Vec::new();
     for (root, holding) in holders {
-        if gate.open_in(Some(root))?.is_empty() && wants((root, holding.bytes)) {
+        if gate.open_in(Some(root))?.is_empty() && wants(root, holding.bytes) {
             roots.push(root);
         }
     }

@@ -49,37 +49,6 @@ impl Watcher {
     pub fn watches(&self) -> Watches {
         self.scans.watches()
     }
-
-    /// Has `work` answer what other processes [send](Self::send_errand) with the same `kin`. It
-    /// runs on a thread of its own for each errand, and may block.
-    pub fn take_errands(
-        &mut self,
-        kin: &[u8],
-        work: impl Fn(&[u8]) -> Option<Vec<u8>> + Send + Sync + 'static,
-    ) -> Result<()> {
-        self.errands = None;
-        let door = errands(self.ledger.core.store().folder());
-        self.errands = Some(door.open(&with_surroundings(kin), work).map_err(Error::Watch)?);
-        Ok(())
-    }
-
-    /// Sends the parts of one errand to the watcher of the store in `store`, and waits for the
-    /// answer. `kin` holds all that the result depends on, apart from the errand and the files.
-    ///
-    /// Without an answer, some or all of the work may still have been done.
-    pub fn send_errand(
-        store: &Path,
-        kin: impl FnOnce() -> Vec<u8>,
-        parts: &[&[u8]],
-        patience: Duration,
-    ) -> Option<Vec<u8>> {
-        let kin = || {
-            // As opening the store does: only a traced process can reach its recorder.
-            store.canonicalize().iter().for_each(|store| _ = wiring::tracer().knock(store));
-            with_surroundings(&kin())
-        };
-        errands(store).ask(kin, parts, patience)
-    }
 }
 
 impl std::fmt::Debug for Watcher {
@@ -115,6 +84,37 @@ impl Core {
             }
         }
     }
+}
+
+/// Has `work` answer what other processes [send](send_errand) with the same `kin`. It
+/// runs on a thread of its own for each errand, and may block.
+pub fn take_errands(
+    watcher: &mut Watcher,
+    kin: &[u8],
+    work: impl Fn(&[u8]) -> Option<Vec<u8>> + Send + Sync + 'static,
+) -> Result<()> {
+    watcher.errands = None;
+    let door = errands(watcher.ledger.core.store().folder());
+    watcher.errands = Some(door.open(&with_surroundings(kin), work).map_err(Error::Watch)?);
+    Ok(())
+}
+
+/// Sends the parts of one errand to the watcher of the store in `store`, and waits for the
+/// answer. `kin` holds all that the result depends on, apart from the errand and the files.
+///
+/// Without an answer, some or all of the work may still have been done.
+pub fn send_errand(
+    store: &Path,
+    kin: impl FnOnce() -> Vec<u8>,
+    parts: &[&[u8]],
+    patience: Duration,
+) -> Option<Vec<u8>> {
+    let kin = || {
+        // As opening the store does: only a traced process can reach its recorder.
+        store.canonicalize().iter().for_each(|store| _ = wiring::tracer().knock(store));
+        with_surroundings(&kin())
+    };
+    errands(store).ask(kin, parts, patience)
 }
 
 fn errands(store: &Path) -> Door {

@@ -76,7 +76,7 @@ pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
 
 /// A line of a file, with its tabs, and with escapes for whatever else could steer a terminal.
 pub fn line(text: &str) -> String {
-    text.split('\t').map(|part| whodid::Escaped(part).to_string()).collect::<Vec<_>>().join("\t")
+    text.split('\t').map(|part| whodid::internal::Escaped(part).to_string()).collect::<Vec<_>>().join("\t")
 }
 
 /// `1 file`, `2 files`.

@@ -15,6 +15,11 @@ impl Position {
     /// A place after every event.
     pub const MAX: Self = Self(u64::MAX);
 
+    /// The place before.
+    pub const fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+
     /// The following place.
     pub const fn next(self) -> Self {
         Self(self.0.saturating_add(1))
@@ -49,6 +54,13 @@ pub struct ReceiptId {
     pub position: Position,
     /// The resource's place in it.
     pub index: u32,
+}
+
+impl From<Position> for ReceiptId {
+    /// The first resource of the event.
+    fn from(position: Position) -> Self {
+        Self { position, index: 0 }
+    }
 }
 
 impl fmt::Display for ReceiptId {

@@ -18,6 +18,7 @@ pub mod shape;
 mod state;
 mod text;
 mod time;
+mod verdict;
 mod word;
 
 pub use assessment::*;
@@ -31,6 +32,7 @@ pub use route::*;
 pub use state::*;
 pub use text::*;
 pub use time::*;
+pub use verdict::*;
 
 #[doc(hidden)]
 pub use serde;

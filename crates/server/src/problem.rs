@@ -6,7 +6,8 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
-use whodid::{DenialKind, Error, Operation, StoreError, words};
+use whodid::internal::words;
+use whodid::{DenialKind, Error, Operation, StoreError};
 
 /// The most bytes in a message, which may quote the request.
 const MAX_MESSAGE: usize = 1000;

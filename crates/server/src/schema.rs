@@ -4,8 +4,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, json};
 use std::borrow::Cow;
-use whodid::exposure::Rule;
-use whodid::shape::{Member, Named, Shape};
+use whodid::internal::exposure::Rule;
+use whodid::internal::shape::{Member, Named, Shape};
 use whodid::{Boundary, Expose};
 
 macro_rules! at_boundary {

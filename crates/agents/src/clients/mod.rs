@@ -12,7 +12,7 @@ use crate::setup::Wiring;
 use std::path::{Path, PathBuf};
 use whodid::{Guard, Replacement, SessionId, Which};
 
-whodid::words! {
+whodid::internal::words! {
     /// A coding agent's client.
     pub enum Agent {
         /// Claude Code.

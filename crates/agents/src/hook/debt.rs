@@ -8,7 +8,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use whodid::host::CanonicalPath;
-use whodid::{GapNote, GapReason, SessionId};
+use whodid::internal::GapNote;
+use whodid::{GapReason, SessionId};
 
 /// What the hook owes unless its payload gets recorded.
 #[derive(Clone)]

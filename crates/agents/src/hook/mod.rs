@@ -105,7 +105,7 @@ impl Hook {
         let switches = Switches::of(&self.places);
         let within = std::env::var("WHODID_SESSION").ok().filter(|id| !id.is_empty());
         let is_enabled = self.scope == Scope::Always || within.is_some() || {
-            let workspace = whodid::workspace_of(&delivery.cwd).await;
+            let workspace = whodid::internal::workspace_of(&delivery.cwd).await;
             switches.is_enabled(workspace.as_ref().map_or(Reach::Everywhere, Reach::Project))
         };
         if !is_enabled {

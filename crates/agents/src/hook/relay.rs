@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use tokio::runtime::Handle;
+use whodid::internal::{send_errand, take_errands, take_in_gap_notes};
 use whodid::{Config, Ledger, Places, Watcher};
 
 /// One line of JSON, which the payload follows.
@@ -29,7 +30,7 @@ pub(super) fn hand_over(
 ) -> Option<Answer> {
     let heading = Heading { agent: agent.as_str().into(), here: here.into(), errand: errand.clone() };
     let heading = serde_json::to_vec(&heading).ok()?;
-    let answer = Watcher::send_errand(&places.store, || kin(places), &[&heading, b"\n", payload], patience)?;
+    let answer = send_errand(&places.store, || kin(places), &[&heading, b"\n", payload], patience)?;
     serde_json::from_slice(&answer).ok()
 }
 
@@ -37,7 +38,7 @@ pub(super) fn hand_over(
 pub fn take_over(watcher: &mut Watcher, places: Places) -> whodid::Result<()> {
     let kin = kin(&places);
     let resident = Resident { places, runtime: Handle::current(), ledger: Mutex::default() };
-    watcher.take_errands(&kin, move |question| serde_json::to_vec(&resident.answer(question)?).ok())
+    take_errands(watcher, &kin, move |question| serde_json::to_vec(&resident.answer(question)?).ok())
 }
 
 struct Resident {
@@ -54,7 +55,7 @@ impl Resident {
         let delivery = Agent::named(&agent)?.read_payload(&payload[1..], &here).ok()?;
         let ledger = self.ledger()?;
         self.runtime.block_on(async {
-            ledger.take_in_gap_notes().await.ok()?;
+            take_in_gap_notes(&ledger).await.ok()?;
             if !errand.is_wanted(&ledger, &delivery).await.ok()? {
                 return Some(Ok(()));
             }

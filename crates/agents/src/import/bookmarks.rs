@@ -12,7 +12,8 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use whodid::{Intake, Ledger, SessionId};
+use whodid::internal::Intake;
+use whodid::{Ledger, SessionId};
 
 /// A conversation, as it was when it was read.
 #[derive(Serialize, Deserialize)]
@@ -100,7 +101,9 @@ async fn with_intakes(
     ledger: &Ledger,
     bookmarks: Vec<Bookmark>,
 ) -> whodid::Result<impl Iterator<Item = (Bookmark, Intake)> + use<>> {
-    let intakes = ledger.intakes(bookmarks.iter().map(|bookmark| bookmark.root.clone()).collect()).await?;
+    let intakes =
+        whodid::internal::intakes(ledger, bookmarks.iter().map(|bookmark| bookmark.root.clone()).collect())
+            .await?;
     Ok(bookmarks.into_iter().zip(intakes))
 }
 

@@ -107,7 +107,7 @@ impl Request {
 /// A folder that is gone belongs to the workspace that held it.
 fn nearest_workspace(folder: &Path) -> Option<Workspace> {
     let nearest = folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
-    tokio::runtime::Handle::current().block_on(whodid::workspace_of(nearest)).ok()
+    tokio::runtime::Handle::current().block_on(whodid::internal::workspace_of(nearest)).ok()
 }
 
 fn project_tag(workspace: &Workspace) -> Tag {

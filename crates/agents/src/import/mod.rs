@@ -20,7 +20,8 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use whodid::host::Workspace;
-use whodid::{Error, Imported, Intake, Ledger, ToldCall};
+use whodid::internal::Intake;
+use whodid::{Error, Imported, Ledger, ToldCall};
 
 /// A batch is full at so many calls or bytes.
 const BATCH_CALLS: usize = 2048;
@@ -110,7 +111,9 @@ impl Request {
         let (found, bookmarks) = search.await.map_err(|_| Error::CutShort)?;
         let find::Found { conversations, mut summary } = found?;
 
-        let intakes = ledger.intakes(conversations.iter().map(Conversation::root_id).collect()).await?;
+        let intakes =
+            whodid::internal::intakes(ledger, conversations.iter().map(Conversation::root_id).collect())
+                .await?;
         let (mut open, mut closed) = (Vec::new(), Vec::new());
         for (conversation, intake) in conversations.into_iter().zip(intakes) {
             match intake {

@@ -27,10 +27,11 @@ impl Installation {
         };
         match &rows[..] {
             [row] if row.path == FILE && row.net == Net::Added => Ok(()),
-            _ => {
-                Err(format!("its hook did not record a test edit: {}", whodid::Escaped(complaint.trim()))
-                    .into())
-            }
+            _ => Err(format!(
+                "its hook did not record a test edit: {}",
+                whodid::internal::Escaped(complaint.trim())
+            )
+            .into()),
         }
     }
 }

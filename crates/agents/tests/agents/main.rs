@@ -22,7 +22,8 @@ fn runner(cases: u32) -> TestRunner {
 }
 
 async fn import_into(ledger: &Ledger, world: &World, path: &str) -> Result<Summary, ImportError> {
-    let (source, here) = (Source::Paths(vec![world.path(path)]), whodid::workspace_of(world.path("")).await?);
+    let (source, here) =
+        (Source::Paths(vec![world.path(path)]), whodid::internal::workspace_of(world.path("")).await?);
     Request { agents: Agent::ALL.into(), source, here }.import(ledger, |_, _| ()).await
 }
 

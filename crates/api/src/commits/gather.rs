@@ -119,13 +119,13 @@ fn edits(view: &Committable, folders: Vec<CanonicalPath>) -> Result<Edits> {
         // Agents put their worktrees inside the main one.
         let inner: Vec<_> =
             folders.iter().filter(|inner| *inner != folder && inner.is_within(folder)).collect();
-        let (tag, mut last) = (FolderTag::of(folder), None);
+        let (tag, mut previous, mut is_own) = (FolderTag::of(folder), None, false);
         for row in view.edits_in(folder)? {
             let (path, edit) = row?;
-            let is_own = match &last {
-                Some((known, is_own)) if *known == path => *is_own,
-                _ => last.insert((path.clone(), !inner.iter().any(|inner| path.is_within(inner)))).1,
-            };
+            if previous.as_ref() != Some(&path) {
+                is_own = !inner.iter().any(|inner| path.is_within(inner));
+                previous = Some(path.clone());
+            }
             if let Some(relative) = path.below(folder).filter(|_| is_own) {
                 edits.entry(relative.into()).or_default().push((tag, edit));
             }

@@ -117,7 +117,7 @@ impl Core {
         let cursor = |commit: &T| {
             let start =
                 id(commit).as_bytes().iter().take(8).fold(0, |start, byte| start << 8 | u64::from(*byte));
-            ReceiptId { position: Position(start), index: 0 }
+            ReceiptId::from(Position(start))
         };
         if let Some(after) = page.after {
             commits

@@ -3,7 +3,7 @@
 use super::linked::{Linker, Opened};
 use super::view::CommitView;
 use crate::ledger::Core;
-use crate::query::{Scope, receipt};
+use crate::query::{Scope, receipt, shown_summary};
 use crate::session::SessionFacts;
 use crate::{Error, Page, Result, Session};
 use std::collections::BTreeSet;
@@ -192,8 +192,7 @@ impl Scope<'_> {
 
     fn entries(&self, page: Page) -> Result<(Vec<TimelineEntry>, Option<ReceiptId>)> {
         let limits = self.core.limits();
-        let (calls, most) =
-            (self.snapshot.view::<Calls>()?, page.rows.unwrap_or(limits.page_rows).min(limits.max_page_rows));
+        let (calls, most) = (self.snapshot.view::<Calls>()?, page.size(limits)?);
         let (mut found, after) = (Vec::new(), page.position().unwrap_or_default());
         self.snapshot.each(Selection { after, ..Selection::root(self.session.root) }, |record| {
             if self.covers(record.root, record.session)? && !self.names.is_collapsed(record.session)? {
@@ -206,8 +205,7 @@ impl Scope<'_> {
             })
         })?;
         let found = found.into_iter().map(Ok::<_, Error>);
-        let (found, next) =
-            page.take(limits, found, |(position, _)| ReceiptId { position: *position, index: 0 })?;
+        let (found, next) = page.take(limits, found, |(position, _)| (*position).into())?;
         let mut entries: Vec<_> = found.into_iter().map(|(_, entry)| entry).collect();
         entries.sort_by_key(|entry| (entry.time, entry.position));
         Ok((entries, next))
@@ -221,7 +219,7 @@ impl Scope<'_> {
                 kind: EntryKind::Call,
                 session: session.id.clone(),
                 route: call.opened.route,
-                summary: (!session.state.is_retired()).then_some(call.opened.summary),
+                summary: shown_summary(&session, call.opened.summary),
                 outcome: call.outcome,
                 time: call.began,
                 ended: call.ended.map(|(_, time)| time),

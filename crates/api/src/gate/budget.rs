@@ -126,7 +126,7 @@ impl Core {
         if excess == 0 {
             return Ok(());
         }
-        let giving = idle_holders(transaction, self.now(), |(holder, bytes)| {
+        let giving = idle_holders(transaction, self.now(), |holder, bytes| {
             let gives = holder != root && excess > 0;
             excess = excess.saturating_sub(if gives { bytes } else { 0 });
             gives

@@ -73,7 +73,7 @@ impl Session {
     pub async fn authorize_call(&self, route: Route, panel: &Panel, call: &Call) -> Result<Context> {
         let (panel, key) = (panel.clone(), call.key.clone());
         self.run(move |core, session| {
-            core.issue(core.grant(session, (route, RouteClass::Opaque), panel, key)?)
+            core.issue(core.grant(session, route, RouteClass::Opaque, panel, key)?)
         })
         .await
     }
@@ -134,7 +134,7 @@ impl Core {
     /// Opens a shell call whose baseline the caller takes.
     pub fn open_run(&self, session: &std::sync::Arc<SessionFacts>, call: &Call) -> Result<Position> {
         let grant =
-            self.grant(session, (Route::SHELL, RouteClass::Opaque), "guard".into(), call.key.clone())?;
+            self.grant(session, Route::SHELL, RouteClass::Opaque, "guard".into(), call.key.clone())?;
         let context = self.issue(grant)?;
         let grant = self.contexts.find(&context)?;
         match self.recording_denial(&grant, self.open_call(&grant, &context, call))? {

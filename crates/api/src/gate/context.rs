@@ -167,7 +167,7 @@ impl Core {
         if change.is_empty() {
             return Err(Invalid::Empty.into());
         }
-        let mut grant = self.grant(session, (route, RouteClass::Ledger), panel, change.key.clone())?;
+        let mut grant = self.grant(session, route, RouteClass::Ledger, panel, change.key.clone())?;
         if change.steps.len() as u64 > self.limits().resources_per_operation {
             return self.recording_denial(&grant, Err(crate::Budget::Resources.into()));
         }
@@ -187,7 +187,8 @@ impl Core {
     pub(super) fn grant(
         &self,
         session: &Arc<SessionFacts>,
-        (route, class): (Route, RouteClass),
+        route: Route,
+        class: RouteClass,
         panel: Panel,
         key: Option<Key>,
     ) -> Result<Grant> {

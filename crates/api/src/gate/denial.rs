@@ -17,8 +17,8 @@ impl Core {
             tracing::debug!(%kind, "denied");
             // The caller must learn of the denial, whatever becomes of its record.
             let targets = grant.endpoints.iter().map(|end| (&end.target, end.verb));
-            let by = (&*grant.session, (grant.route.clone(), grant.origin));
-            if let Err(error) = self.record_denial(by, (kind, Confidence::Performed), targets) {
+            let by = (grant.route.clone(), grant.origin);
+            if let Err(error) = self.record_denial(&grant.session, by, kind, Confidence::Performed, targets) {
                 tracing::warn!(error = error.for_log(), "a denial was not recorded");
             }
         }
@@ -27,8 +27,10 @@ impl Core {
 
     pub(super) fn record_denial<'a>(
         &self,
-        (session, route): (&SessionFacts, (Route, Origin)),
-        (kind, confidence): (DenialKind, Confidence),
+        session: &SessionFacts,
+        by: (Route, Origin),
+        kind: DenialKind,
+        confidence: Confidence,
         targets: impl Iterator<Item = (&'a Target, Verb)>,
     ) -> Result<()> {
         let mut seen = foldhash::HashSet::default();
@@ -45,7 +47,7 @@ impl Core {
             let is_in_bound =
                 transaction.view::<Gate>()?.usage(session.root)?.denials < self.limits().denials_per_root;
             let event: Event = if is_in_bound {
-                let denied = Settled::new(Basis::Denied(kind), now, route, listed);
+                let denied = Settled::new(Basis::Denied(kind), now, by, listed);
                 Settled { outcome: Outcome::Denied, left_out: left_out as u64, ..denied }.into()
             } else {
                 DenialCounted.into()

@@ -6,7 +6,7 @@ use crate::{Change, Denial, Error, Invalid, Result};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use whodid_events::{CanonicalPath, DenialKind, LogicalPath, Target, Verb};
-use whodid_workspace::Leaf;
+use whodid_workspace::{Leaf, Resolved};
 
 /// A path that a request names, and where it led.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ impl SessionFacts {
 impl Core {
     /// Where each path of `change` leads now.
     pub fn endpoints(&self, session: &SessionFacts, change: &Change) -> Result<Vec<Endpoint>> {
-        let endpoint = |path @ (named, verb, _)| match self.endpoint(session, path) {
+        let endpoint = |(named, verb, leaf)| match self.endpoint(session, named, verb, leaf) {
             Ok(found) if found.target.canonical().as_path() == named => Ok(found),
             _ if change.physical => self.below_link(session, named, verb),
             found => found,
@@ -62,18 +62,12 @@ impl Core {
         }
     }
 
-    pub fn endpoint(
-        &self,
-        session: &SessionFacts,
-        (path, verb, leaf): (&Path, Verb, Leaf),
-    ) -> Result<Endpoint> {
+    pub fn endpoint(&self, session: &SessionFacts, path: &Path, verb: Verb, leaf: Leaf) -> Result<Endpoint> {
         if path.as_os_str().is_empty() || path.as_os_str().as_bytes().contains(&0) {
             return Err(Invalid::Path.into());
         }
         let named = session.absolute(path);
-        let resolved = wait(self.provider.resolve(&named, leaf));
-        let resolved =
-            resolved.map_err(|source| Error::Path { path: self.logical(session, &named), source })?;
+        let resolved = self.resolve_for(session, &named, leaf)?;
         // The caller's name stands, unless it is a detour or reaches the workspace by another name.
         let is_detour = named.components().any(|part| part == Component::ParentDir);
         let is_alias = resolved.path.is_within(&session.root_folder)
@@ -88,6 +82,12 @@ impl Core {
             missing_parents: resolved.missing_parents,
             is_folder: resolved.is_folder,
         })
+    }
+
+    /// Resolves an absolute path. An error names it as `session` would.
+    pub fn resolve_for(&self, session: &SessionFacts, path: &Path, leaf: Leaf) -> Result<Resolved> {
+        wait(self.provider.resolve(path, leaf))
+            .map_err(|source| Error::Path { path: self.logical(session, path), source })
     }
 
     pub fn logical(&self, session: &SessionFacts, absolute: &Path) -> LogicalPath {

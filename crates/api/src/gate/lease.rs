@@ -8,11 +8,11 @@ use super::settlement::Claims;
 use crate::change::Deed;
 use crate::ledger::Core;
 use crate::session::SessionFacts;
-use crate::{Change, Context, Ledger, OpenCall, Operation, Result, Session};
+use crate::{Change, Context, Ledger, Operation, Result, Session};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use whodid_events::*;
-use whodid_projections::views::{Gate, KeyRow, Lineage, OpenWork, Work};
+use whodid_projections::views::KeyRow;
 use whodid_workspace::Leaf;
 
 /// An operation whose intent and preimages are durable, and whose work is the caller's to do.
@@ -73,19 +73,6 @@ impl std::fmt::Debug for Report {
     }
 }
 
-/// What a key names.
-#[derive(Debug)]
-pub enum Resumed {
-    /// A lease that is still open.
-    Prepared(Prepared),
-    /// An opaque call that is still open.
-    Call(OpenCall),
-    /// Work that has ended, or that the ledger is doing.
-    Over,
-    /// Nothing in this session's root.
-    Unknown,
-}
-
 impl Ledger {
     /// Records the intent and the preimages of a change that the caller will make itself.
     #[tracing::instrument(level = "debug", skip_all)]
@@ -103,6 +90,11 @@ impl Ledger {
 }
 
 impl Prepared {
+    /// A lease that was found by its key. What its change was to write is no longer at hand.
+    pub(super) fn resumed(session: Session, operation: Position) -> Self {
+        Self { session, operation, change: Change::new() }
+    }
+
     /// The position that names the operation.
     pub fn id(&self) -> Position {
         self.operation
@@ -127,11 +119,8 @@ impl Prepared {
             .run(move |core, session| {
                 let claims = core.claims(session, &report, &change);
                 let result = core.settle(session, operation, report.word, claims)?;
-                // The lease ended before the work was done, so no receipt has that work.
-                let has_lapsed = result.outcome != Outcome::Applied
-                    && result.receipts.iter().any(|receipt| receipt.recovered);
-                if has_lapsed && report.word == Word::Done {
-                    core.append(session, Gap { reason: GapReason::LateResult })?;
+                if report.word == Word::Done {
+                    core.note_late_work(session, &result)?;
                 }
                 Ok(result)
             })
@@ -148,109 +137,15 @@ impl Prepared {
     }
 }
 
-impl Session {
-    /// Finds the work that was begun with `key` in this session's root, in any process.
-    pub async fn resume(&self, key: impl Into<Key>) -> Result<Resumed> {
-        let key = key.into();
-        let found = self.run(move |core, session| {
-            core.read(|snapshot| {
-                let gate = snapshot.view::<Gate>()?;
-                let Some(used) = gate.key(session.root, &key)?.filter(|_| key.is_valid()) else {
-                    return Ok(None);
-                };
-                let Some(open) = gate.open(session.root, used.operation)? else { return Ok(Some(None)) };
-                let owner = snapshot.view::<Lineage>()?.session(open.session)?;
-                Ok(Some(
-                    owner.map(|row| SessionFacts::of(snapshot, row)).transpose()?.map(|owner| (owner, open)),
-                ))
-            })
-        });
-        let Some(open) = found.await? else { return Ok(Resumed::Unknown) };
-        let Some((owner, open)) = open else { return Ok(Resumed::Over) };
-        let (session, position) = (self.ledger.handle(owner), open.position);
-        Ok(match open.work {
-            Work::Operation(Manner::Lease { .. }) => {
-                Resumed::Prepared(Prepared { session, operation: position, change: Change::new() })
-            }
-            Work::Operation(Manner::Apply { .. }) => Resumed::Over,
-            Work::Call { .. } => Resumed::Call(OpenCall { session, call: position }),
-        })
-    }
-
-    /// The result of the operation that was begun with `key` in this session's root, if it has ended.
-    pub async fn result(&self, key: impl Into<Key>) -> Result<Option<Operation>> {
-        let key = key.into();
-        self.run(move |core, session| {
-            core.read(|snapshot| {
-                let used = snapshot.view::<Gate>()?.key(session.root, &key)?.filter(|_| key.is_valid());
-                used.map_or(Ok(None), |used| crate::query::result_of(snapshot, session, used.operation))
-            })
-        })
-        .await
-    }
-
-    /// Like [`resume`](Self::resume), for a caller that knows only how the key begins. It finds the
-    /// latest such work that is open. Work that had ended before the caller's own did, at `ended`,
-    /// is not the caller's.
-    pub async fn resume_alike(&self, prefix: &str, ended: Time) -> Result<Resumed> {
-        let prefix = prefix.to_owned();
-        let key = self.run(move |core, session| {
-            core.read(|snapshot| {
-                let alike = snapshot.view::<Gate>()?.keys_starting_with(session.root, &prefix)?;
-                let latest = alike
-                    .into_iter()
-                    .max_by_key(|(_, used)| (used.result.is_none(), used.result, used.operation));
-                let Some((key, used)) = latest else { return Ok(None) };
-                let result = used.result.map(|result| crate::query::record(snapshot, result)).transpose()?;
-                Ok(result.is_none_or(|result| result.time >= ended).then_some(key))
-            })
-        });
-        match key.await? {
-            Some(key) => self.resume(key).await,
-            None => Ok(Resumed::Unknown),
-        }
-    }
-
-    /// Whether the lease with `key` was settled from the disk, which did not show its work as done.
-    /// If the caller has done the work since, no receipt has it.
-    pub async fn has_lapsed(&self, key: impl Into<Key>) -> Result<bool> {
-        let key = key.into();
-        self.run(move |core, session| {
-            core.read(|snapshot| {
-                let used = snapshot.view::<Gate>()?.key(session.root, &key)?;
-                let Some(result) = used.and_then(|used| used.result) else { return Ok(false) };
-                let result = crate::query::record(snapshot, result)?;
-                Ok(matches!(&result.event, Event::Settled(end) if end.recovered && end.outcome != Outcome::Applied))
-            })
-        })
-        .await
-    }
-
-    /// Like [`end_open_work`](Self::end_open_work), and leaves opaque calls open.
-    pub async fn end_leases(&self, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
-        self.end_picked(move |open| matches!(open.work, Work::Operation(_)) && is_over(&open.key)).await
-    }
-
-    /// Ends the leases and opaque calls of this session, not of its children, that a later event
-    /// has proved to be over. `is_over` picks them by key. Leases are settled from the disk.
-    #[tracing::instrument(level = "debug", skip_all, fields(session = self.facts.no.0))]
-    pub async fn end_open_work(&self, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
-        self.end_picked(move |open| is_over(&open.key)).await
-    }
-
-    async fn end_picked(&self, is_over: impl Fn(&OpenWork) -> bool + Send + 'static) -> Result<()> {
-        self.run(move |core, session| {
-            let open = core.read(|snapshot| Ok(snapshot.view::<Gate>()?.open_in(Some(session.root))?))?;
-            let is_lease = |work| !matches!(work, Work::Operation(Manner::Apply { .. }));
-            let mut over =
-                open.iter().filter(|open| open.session == session.no && is_lease(open.work) && is_over(open));
-            over.try_for_each(|open| core.settle_without_result(open))
-        })
-        .await
-    }
-}
-
 impl Core {
+    /// Takes the caller's word that the work behind `result` is done. If the lease had been settled
+    /// from a disk that did not show it, no receipt has that work, which is a gap.
+    pub(super) fn note_late_work(&self, session: &SessionFacts, result: &Operation) -> Result<()> {
+        let has_lapsed =
+            result.outcome != Outcome::Applied && result.receipts.iter().any(|receipt| receipt.recovered);
+        if has_lapsed { self.append(session, Gap { reason: GapReason::LateResult }) } else { Ok(()) }
+    }
+
     fn prepare(&self, grant: &Grant, context: &Context, change: &Change) -> Result<Position> {
         let (asked, request) = (self.now(), grant.check_change(context, change)?);
         if let Some(used) = self.read(|snapshot| grant.check_fresh(snapshot, request, asked))? {
@@ -289,8 +184,7 @@ impl Core {
     /// What the report says of each file. A path that no longer resolves says nothing.
     fn claims(&self, session: &SessionFacts, report: &Report, prepared: &Change) -> Claims {
         let resolve = |path: &Path| {
-            self.endpoint(session, (path, Verb::Write, Leaf::Follow))
-                .map(|end| end.target.canonical().clone())
+            self.endpoint(session, path, Verb::Write, Leaf::Follow).map(|end| end.target.canonical().clone())
         };
         let (mut claims, mut unsaid) = (Claims::default(), foldhash::HashSet::default());
         for step in &report.change.as_ref().unwrap_or(prepared).steps {

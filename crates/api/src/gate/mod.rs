@@ -14,6 +14,7 @@ mod endpoint;
 mod item;
 mod lease;
 mod plan;
+mod resume;
 mod settlement;
 mod traced;
 
@@ -22,4 +23,5 @@ pub use call::{Call, OpenCall};
 pub use context::Context;
 pub(crate) use context::Contexts;
 pub(crate) use item::{Version, skip_evidence};
-pub use lease::{Prepared, Report, Resumed};
+pub use lease::{Prepared, Report};
+pub use resume::{Resumed, end_leases, resume_alike};

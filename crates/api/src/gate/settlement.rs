@@ -67,9 +67,9 @@ impl Core {
         word: Word,
         mut claims: Claims,
     ) -> Result<Operation> {
-        let (record, is_legacy) = match self.read(|snapshot| open_intent(snapshot, session, operation))? {
-            Ok(open) => open,
-            Err(result) => return Ok(result),
+        let (record, is_legacy) = match self.read(|snapshot| Stage::of(snapshot, session, operation))? {
+            Stage::Open { intent, spans_epoch } => (intent, spans_epoch),
+            Stage::Ended(result) => return Ok(result),
         };
         let Event::Intended(intent) = &record.event else { return Err(Invalid::StillOpen.into()) };
         let sources: HashMap<_, _> =
@@ -214,19 +214,23 @@ impl Core {
     }
 }
 
-/// The intent and whether an epoch has come since, or else the result that it already has.
-fn open_intent(
-    snapshot: &Snapshot,
-    session: &SessionFacts,
-    operation: Position,
-) -> Result<Result<(std::sync::Arc<Record>, bool), Operation>> {
-    let (_, root) = session.rows(snapshot)?;
-    Ok(match query::result_of(snapshot, session, operation)? {
-        Some(result) => Err(result),
-        None => {
-            Ok((query::record(snapshot, operation)?, root.epoch.is_some_and(|(epoch, _)| epoch > operation)))
-        }
-    })
+/// How far an operation is.
+enum Stage {
+    Open { intent: std::sync::Arc<Record>, spans_epoch: bool },
+    Ended(Operation),
+}
+
+impl Stage {
+    fn of(snapshot: &Snapshot, session: &SessionFacts, operation: Position) -> Result<Self> {
+        let (_, root) = session.rows(snapshot)?;
+        Ok(match query::result_of(snapshot, session, operation)? {
+            Some(result) => Self::Ended(result),
+            None => Self::Open {
+                intent: query::record(snapshot, operation)?,
+                spans_epoch: root.epoch.is_some_and(|(epoch, _)| epoch > operation),
+            },
+        })
+    }
 }
 
 fn receipt(case: Case, owned: Option<Owned>, evidence: &mut NewEvidence) -> Receipt {

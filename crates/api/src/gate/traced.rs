@@ -42,13 +42,14 @@ impl Core {
     /// Records writes that were refused.
     pub fn record_refusals(
         &self,
-        (session, route): (&SessionFacts, (Route, Origin)),
+        session: &SessionFacts,
+        by: (Route, Origin),
         refusals: &[(DenialKind, Target, Verb)],
     ) -> Result<()> {
         let mut groups = refusals.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.chunks(MAX_PATHS));
         groups.try_for_each(|group| {
             let targets = group.iter().map(|(_, target, verb)| (target, *verb));
-            self.record_denial((session, route.clone()), (group[0].0, Confidence::Traced), targets)
+            self.record_denial(session, by.clone(), group[0].0, Confidence::Traced, targets)
         })
     }
 }

@@ -5,11 +5,11 @@ use super::{Guard, Validation};
 use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
 use crate::trace::Traced;
-use crate::{Call, Error, Result, StoreError};
+use crate::{Call, Result, StoreError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use whodid_events::*;
-use whodid_workspace::{Checkout, Depth, Leaf, ReadLimits, Region, Resolved, ScanBudget, Watch};
+use whodid_workspace::{Checkout, Depth, Leaf, ReadLimits, Region, ScanBudget, Watch};
 
 /// What a run is judged against.
 pub(crate) struct Watched {
@@ -82,14 +82,9 @@ impl Core {
         };
         let mut scope = WriteScope::new(guard, &session.folder, &resolve)?;
         if guard.tracing.is_some() {
-            scope.add_scratch((guard, &self.tracer.scratch()), &session.folder, &resolve)?;
+            scope.add_scratch(guard, &self.tracer.scratch(), &session.folder, &resolve)?;
         }
         Ok(scope)
-    }
-
-    pub(super) fn resolve_for(&self, session: &SessionFacts, path: &Path, leaf: Leaf) -> Result<Resolved> {
-        wait(self.provider.resolve(path, leaf))
-            .map_err(|source| Error::Path { path: self.logical(session, path), source })
     }
 
     /// Returns the files and links that are in the scope.

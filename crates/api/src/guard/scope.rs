@@ -53,7 +53,8 @@ impl WriteScope {
     /// Adds a traced run's scratch space. One of the `usual` folders that can't be reached is none.
     pub fn add_scratch(
         &mut self,
-        (guard, usual): (&Guard, &[PathBuf]),
+        guard: &Guard,
+        usual: &[PathBuf],
         workspace: &CanonicalPath,
         resolve: Resolve,
     ) -> Result<()> {

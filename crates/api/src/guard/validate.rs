@@ -57,7 +57,7 @@ impl Core {
             .as_ref()
             .filter(|_| watched.own_writes_only)
             .map(|seen| excuse(seen, &in_git, watched, &mut findings));
-        let mut judged = Validation::judge(session.id.clone(), &watched.scope, (findings, has_gap), name);
+        let mut judged = Validation::judge(session.id.clone(), &watched.scope, findings, has_gap, name);
         if let Some(seen) = seen {
             judged.add_trace(seen, &excused.unwrap_or_default(), name);
         }

@@ -88,7 +88,8 @@ impl Validation {
     pub(super) fn judge(
         session: SessionId,
         scope: &WriteScope,
-        (findings, has_gap): (Findings, bool),
+        findings: Findings,
+        has_gap: bool,
         name: impl Fn(&CanonicalPath) -> SeenPath,
     ) -> Self {
         let (mut lists, mut is_own) = (Self::new(session, Reason::NotValidated), false);

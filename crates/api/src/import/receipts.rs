@@ -80,7 +80,7 @@ impl Targets {
         if let Some(target) = self.0.get(&name) {
             return Ok(target.clone());
         }
-        let target = match core.endpoint(session, (path, verb, change::leaf(verb))) {
+        let target = match core.endpoint(session, path, verb, change::leaf(verb)) {
             Err(Error::Path { path: logical, .. }) => {
                 Target::new(CanonicalPath::new(session.absolute(path)), logical)
             }

@@ -90,8 +90,7 @@ impl Scope<'_> {
         let rows = calls.of(self.session.no, page.position().unwrap_or_default())?;
         let shown =
             rows.filter_map(|row| row.map_err(Into::into).and_then(|row| self.unknown_call(row)).transpose());
-        let (unknown, next) =
-            page.take(self.core.limits(), shown, |call| ReceiptId { position: call.position, index: 0 })?;
+        let (unknown, next) = page.take(self.core.limits(), shown, |call| call.position.into())?;
         Ok(UnknownCalls { unknown, next })
     }
 
@@ -108,7 +107,7 @@ impl Scope<'_> {
             session: session.id.clone(),
             call: row.opened.key,
             tool: row.opened.tool,
-            summary: (!session.state.is_retired()).then_some(row.opened.summary),
+            summary: super::shown_summary(&session, row.opened.summary),
             outcome: row.outcome,
             time: row.began,
             ended: row.ended.map(|(_, time)| time),

@@ -93,7 +93,9 @@ impl Scope<'_> {
             standings.push(standing);
         }
         for (place, departure) in self.observe(rows, &standings, observed) {
-            standings[place].as_mut().map(|standing| standing.row.departure = departure).unwrap_or_default();
+            if let Some(standing) = &mut standings[place] {
+                standing.row.departure = departure;
+            }
         }
         let conflicts = rows
             .iter()
@@ -264,7 +266,7 @@ impl Scope<'_> {
             .map(|call| {
                 let call = call?;
                 let session = self.names.row(call.session)?;
-                let summary = (!session.state.is_retired()).then_some(call.opened.summary);
+                let summary = super::shown_summary(&session, call.opened.summary);
                 Ok(Overlap {
                     position: call.position,
                     session: session.id.clone(),
@@ -277,13 +279,7 @@ impl Scope<'_> {
 
     /// What the lineage's receipt at `position` found in the file.
     fn state_before(&self, row: &NetRow, position: Position) -> Result<Option<State>> {
-        let only = (Position(position.0.saturating_sub(1)), position.next());
-        let entry = self
-            .snapshot
-            .view::<History>()?
-            .between(row.target.canonical(), only, Order::Ascending)?
-            .next()
-            .transpose()?;
+        let entry = super::entry_at(self.snapshot, row.target.canonical(), position)?;
         entry.map(|entry| Ok(super::receipt(self.snapshot, entry.id)?.resource.before)).transpose()
     }
 

@@ -83,7 +83,7 @@ impl EventView {
             Event::Gap(gap) => view.gap = Some(gap.reason),
             _ => {}
         }
-        view.summary.take_if(|_| row.state.is_retired());
+        view.summary = view.summary.and_then(|summary| super::shown_summary(&row, summary));
         if !names.is_collapsed(record.session)? {
             view.receipts = (0..).map_while(|index| ReceiptView::of(record, index, &row.id)).collect();
         }

@@ -106,7 +106,7 @@ impl Ledger {
             core.take_in_gap_notes()?;
             core.settle_overdue(None)?;
             let name = core.name_in_own_workspace(&path)?;
-            core.read(|snapshot| core.path_log(snapshot, (core.identities(&path), name), page, |_| Ok(true)))
+            core.read(|snapshot| core.path_log(snapshot, core.identities(&path), name, page, |_| Ok(true)))
         })
         .await
     }
@@ -118,7 +118,7 @@ impl Session {
         let path = path.clone();
         self.run(move |core, session| {
             core.query(session, |scope| {
-                core.path_log(scope.snapshot, (scope.resources_named(&path)?, path), page, |e| {
+                core.path_log(scope.snapshot, scope.resources_named(&path)?, path, page, |e| {
                     scope.covers(e.root, e.session)
                 })
             })
@@ -170,27 +170,23 @@ impl Core {
     fn path_log(
         &self,
         snapshot: &Snapshot,
-        (identities, name): (Vec<CanonicalPath>, LogicalPath),
+        identities: Vec<CanonicalPath>,
+        name: LogicalPath,
         page: Page,
         wanted: impl Fn(&HistoryEntry) -> Result<bool>,
     ) -> Result<PathLog> {
         let (history, names) = (snapshot.view::<History>()?, Names::new(snapshot)?);
         let (mut entries, after) = (Vec::new(), page.after.unwrap_or_default());
         for identity in identities {
-            let all = history.between(
-                &identity,
-                (Position(after.position.0.saturating_sub(1)), Position::MAX),
-                Order::Ascending,
-            )?;
+            let all =
+                history.between(&identity, (after.position.previous(), Position::MAX), Order::Ascending)?;
             let picked = all.filter_map(|entry| {
                 entry
                     .map_err(Error::from)
                     .and_then(|e| Ok((e.id > after && wanted(&e)?).then_some(e)))
                     .transpose()
             });
-            entries.extend(picked.take(
-                page.rows.unwrap_or(self.limits().page_rows).min(self.limits().max_page_rows) as usize + 1,
-            ));
+            entries.extend(picked.take(page.size(self.limits())? as usize + 1));
         }
         entries.sort_by_key(|entry| entry.as_ref().ok().map(|entry| entry.id));
         let (entries, next) = page.take(self.limits(), entries.into_iter(), |entry| entry.id)?;

@@ -32,7 +32,7 @@ use foldhash::HashMap;
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 use whodid_events::*;
 use whodid_projections::fold::Order;
-use whodid_projections::views::{History, Lineage, RootRow, SessionRow};
+use whodid_projections::views::{History, HistoryEntry, Lineage, RootRow, SessionRow};
 use whodid_store::Snapshot;
 
 /// The event that a view points to.
@@ -49,6 +49,12 @@ pub(crate) fn receipt(snapshot: &Snapshot, id: ReceiptId) -> Result<Receipt> {
     Ok(found.ok_or(StoreError::Damaged("a view names a receipt that the log lacks"))?)
 }
 
+/// What the event at `at` added to the history of `path`.
+fn entry_at(snapshot: &Snapshot, path: &CanonicalPath, at: Position) -> Result<Option<HistoryEntry>> {
+    let history = snapshot.view::<History>()?;
+    Ok(history.between(path, (at.previous(), at.next()), Order::Ascending)?.next().transpose()?)
+}
+
 /// The source's side of the move that brought a file to `destination`, in the event at `at`.
 pub(crate) fn source_of(
     snapshot: &Snapshot,
@@ -56,9 +62,13 @@ pub(crate) fn source_of(
     destination: &Resource,
 ) -> Result<Option<Resource>> {
     let (Role::Destination, Some(source)) = (destination.role, &destination.peer) else { return Ok(None) };
-    let (history, only) = (snapshot.view::<History>()?, (Position(at.0 - 1), at.next()));
-    let entry = history.between(source.canonical(), only, Order::Ascending)?.next().transpose()?;
+    let entry = entry_at(snapshot, source.canonical(), at)?;
     entry.filter(|entry| entry.is_change).map(|entry| Ok(receipt(snapshot, entry.id)?.resource)).transpose()
+}
+
+/// A session's title or command, which is hidden once the session is archived or deleted.
+pub(crate) fn shown_summary(session: &SessionRow, summary: Summary) -> Option<Summary> {
+    (!session.state.is_retired()).then_some(summary)
 }
 
 /// Looks sessions up by number, each once.

@@ -78,7 +78,7 @@ impl Scope<'_> {
             (Vec::new(), row.target.canonical().clone(), change.latest.position.next());
         let follows_moves = change.first.is_absent() && !change.last.is_absent();
         'paths: while let Some(declared) = self.net_row(&path)?.map(|row| row.declared.position) {
-            for entry in history.between(&path, (Position(declared.0 - 1), before), Order::Descending)? {
+            for entry in history.between(&path, (declared.previous(), before), Order::Descending)? {
                 let entry = entry?;
                 if !entry.is_change || !self.covers(entry.root, entry.session)? {
                     continue;

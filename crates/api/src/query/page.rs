@@ -33,6 +33,15 @@ impl Page {
         self.after.map(|after| after.position)
     }
 
+    /// The most rows that it holds.
+    pub(crate) fn size(self, limits: &Limits) -> Result<u64> {
+        let size = self.rows.unwrap_or(limits.page_rows.clamp(1, limits.max_page_rows.max(1)));
+        if !(1..=limits.max_page_rows).contains(&size) {
+            return Err(Invalid::PageSize(limits.max_page_rows).into());
+        }
+        Ok(size)
+    }
+
     /// Takes this page's rows off `rows`, and returns them with the cursor of the next, if any.
     pub(crate) fn take<T, E: Into<crate::Error>>(
         self,
@@ -40,10 +49,7 @@ impl Page {
         mut rows: impl Iterator<Item = Result<T, E>>,
         cursor: impl Fn(&T) -> ReceiptId,
     ) -> Result<(Vec<T>, Option<ReceiptId>)> {
-        let size = self.rows.unwrap_or(limits.page_rows.clamp(1, limits.max_page_rows.max(1)));
-        if !(1..=limits.max_page_rows).contains(&size) {
-            return Err(Invalid::PageSize(limits.max_page_rows).into());
-        }
+        let size = self.size(limits)?;
         let page = rows.by_ref().take(size as usize).collect::<Result<Vec<T>, E>>().map_err(Into::into)?;
         let has_more = page.len() as u64 == size && rows.next().is_some();
         let next = page.last().filter(|_| has_more).map(cursor);

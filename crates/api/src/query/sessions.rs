@@ -144,8 +144,7 @@ impl Core {
         });
         let is_listed = |member: &Result<(SessionRow, _)>| matches!((member, &after), (Ok((row, _)), Some(after)) if row.no != after.no);
         let members = members.skip_while(is_listed).skip(after.iter().count());
-        let (members, next) = page
-            .take(self.limits(), members, |(row, _)| ReceiptId { position: Position(row.no.0), index: 0 })?;
+        let (members, next) = page.take(self.limits(), members, |(row, _)| Position(row.no.0).into())?;
         Ok(Sessions {
             sessions: members
                 .iter()

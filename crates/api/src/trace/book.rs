@@ -271,7 +271,7 @@ impl Book {
         let receipts = events.iter().map(|settled| settled.receipts.len() as u64).sum::<u64>();
         core.append_traced(owners.iter().map(|owner| &owner.session).zip(events).collect(), &batch.evidence)?;
         self.sieve.seen().counts.receipts += receipts;
-        core.record_refusals((&run.session, run.route.clone()), &std::mem::take(&mut self.refusals))?;
+        core.record_refusals(&run.session, run.route.clone(), &std::mem::take(&mut self.refusals))?;
         (self.room, self.held, self.has_bare_move) = (self.room_left()?, 0, false);
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Once};
 use std::{fs, path::Path, path::PathBuf, time::Duration};
+use whodid::internal::GapNote;
 use whodid::projector::events::Record;
 use whodid::projector::{self, Order, Overlay, Projector, Span, Table};
 use whodid::*;

@@ -273,7 +273,7 @@ async fn an_open_or_interrupted_change_is_named_also_after_later_edits() {
     drop(world.prepare(&s, edit()).await);
     world.put("f", "half\nof it\n");
     assert_eq!(left_out().await, ["pending"]);
-    s.end_leases(|_| true).await.unwrap();
+    internal::end_leases(&s, |_| true).await.unwrap();
     assert_eq!(left_out().await, ["unknown"]);
     world.apply(&s, Change::new().edit("f", "half", "all")).await;
     assert_eq!(left_out().await, ["interrupted"]);

@@ -1,5 +1,6 @@
 //! Roots, children, forks, modes and retirement.
 
+use whodid::internal::GapNote;
 use whodid::*;
 use whodid_testkit::World;
 

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::sync::{Arc, Mutex};
-use whodid::exposure::{Field, Rule};
+use whodid::internal::exposure::{Field, Rule};
 use whodid::*;
 use whodid_testkit::{Moment, World, panel};
 

@@ -4,7 +4,7 @@ use crate::failure::Result;
 use crate::output::Format;
 use crate::user;
 use std::path::PathBuf;
-use whodid::Escaped;
+use whodid::internal::Escaped;
 
 /// Copy the store to a new folder, while agents keep working
 #[derive(clap::Args)]

@@ -5,7 +5,8 @@ use crate::output::{BAD, Columns, Format, GOOD, UNSURE, paint};
 use crate::user::{self, Agents};
 use std::fmt::Display;
 use std::process::ExitCode;
-use whodid::{Escaped, Places, words};
+use whodid::Places;
+use whodid::internal::{Escaped, words};
 use whodid_agents::setup::Installation;
 use whodid_agents::{Agent, Reach, Switches};
 
@@ -45,7 +46,7 @@ impl Doctor {
 
 async fn store() -> std::result::Result<String, String> {
     let check = async {
-        user::builder()?.open().await?.check_store().await?;
+        whodid::internal::check_store(&user::builder()?.open().await?).await?;
         Ok(format!("{} can be read and written", Places::of_user()?.store.display()))
     };
     // Opening a store that another program holds can wait for ever.
@@ -58,7 +59,8 @@ async fn store() -> std::result::Result<String, String> {
 }
 
 async fn recording() -> std::result::Result<String, Box<dyn std::error::Error>> {
-    let (workspace, switches) = (whodid::workspace_of(".").await?, Switches::of(&Places::of_user()?));
+    let (workspace, switches) =
+        (whodid::internal::workspace_of(".").await?, Switches::of(&Places::of_user()?));
     let folder = workspace.folder.as_path().display();
     if switches.is_paused() {
         Err(super::pause::PAUSED.into())

@@ -3,7 +3,8 @@
 use crate::failure::Result;
 use crate::output::{Format, counted};
 use crate::user;
-use whodid::{Collected, SessionId, exposed};
+use whodid::internal::exposed;
+use whodid::{Collected, SessionId};
 
 /// Erase a root session with its subagents, events and evidence. Workspace files are not touched
 ///

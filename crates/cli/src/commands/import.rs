@@ -5,7 +5,7 @@ use crate::output::{self, DIM, Format, UNSURE, counted, paint};
 use crate::user::{self, Agents};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use whodid::Escaped;
+use whodid::internal::Escaped;
 use whodid_agents::Agent;
 use whodid_agents::import::{ImportError, Request, Source, Summary};
 
@@ -80,7 +80,7 @@ impl Import {
         } else {
             Source::HomeForHere(home()?)
         };
-        Ok(Request { agents: agents.into(), source, here: whodid::workspace_of(".").await? })
+        Ok(Request { agents: agents.into(), source, here: whodid::internal::workspace_of(".").await? })
     }
 
     fn write(&self, out: &mut dyn Write, report: &Report) -> io::Result<()> {

@@ -33,7 +33,8 @@ impl Init {
         }
         let program =
             program.to_str().ok_or_else(|| Failure::new("whodid's own path is not UTF-8", "move it"))?;
-        let (workspace, switches) = (whodid::workspace_of(".").await?, Switches::of(&Places::of_user()?));
+        let (workspace, switches) =
+            (whodid::internal::workspace_of(".").await?, Switches::of(&Places::of_user()?));
         let mut findings = Findings::default();
         for (agent, hooks) in chosen {
             let installed = hooks

@@ -5,7 +5,8 @@ use crate::output::{self, BAD, Columns, DIM, Format, GOOD, STRONG, UNSURE, count
 use crate::user;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use whodid::{Escaped, Outcome, Page, PathLog, ReceiptView};
+use whodid::internal::Escaped;
+use whodid::{Outcome, Page, PathLog, ReceiptView};
 
 /// Show a file's receipts, over all sessions
 #[derive(clap::Args)]

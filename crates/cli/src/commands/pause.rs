@@ -2,7 +2,8 @@
 
 use crate::failure::Result;
 use crate::output::Format;
-use whodid::{Places, exposed};
+use whodid::Places;
+use whodid::internal::exposed;
 use whodid_agents::Switches;
 
 pub const PAUSED: &str = "paused; `whodid resume` records again";

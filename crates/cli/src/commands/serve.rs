@@ -10,7 +10,8 @@ use std::os::unix::{fs::FileTypeExt, net::UnixStream};
 use std::path::{Path, PathBuf};
 use std::{fs, net::Ipv4Addr, process::ExitCode};
 use tokio::net::{TcpListener, UnixListener};
-use whodid::{Escaped, Ledger};
+use whodid::Ledger;
+use whodid::internal::Escaped;
 use whodid_server::{Door, Token, router, serve};
 
 /// Show sessions, files, diffs and commits in a browser

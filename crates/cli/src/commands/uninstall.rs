@@ -4,7 +4,8 @@ use super::doctor::{Finding, Findings};
 use crate::failure::Result;
 use crate::output::{DIM, Format, paint};
 use crate::user::Agents;
-use whodid::{GapNote, GapReason, Places};
+use whodid::internal::GapNote;
+use whodid::{GapReason, Places};
 use whodid_agents::{Reach, Switches};
 
 /// Remove the hooks that `whodid init` installed. What was recorded stays
@@ -25,7 +26,7 @@ impl Uninstall {
         let places = Places::of_user()?;
         let (switches, mut findings) = (Switches::of(&places), Findings::default());
         if self.here {
-            let workspace = whodid::workspace_of(".").await?;
+            let workspace = whodid::internal::workspace_of(".").await?;
             switches.disable(Reach::Project(&workspace))?;
             let stopped = match switches.is_enabled(Reach::Project(&workspace)) {
                 true => Err(

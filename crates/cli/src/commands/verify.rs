@@ -6,7 +6,8 @@ use crate::user;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use whodid::{Error, Escaped, Finding, FindingKind, Places, Salvaged, Verification};
+use whodid::internal::Escaped;
+use whodid::{Error, Finding, FindingKind, Places, Salvaged, Verification};
 
 /// Check the store's log, views and evidence
 #[derive(clap::Args)]

@@ -40,7 +40,7 @@ impl Watch {
         let watcher = start(&ledger).await?.ok_or_else(|| {
             Failure::new("this store has a watcher already", "one is enough; `serve` and `ui` count as one")
         })?;
-        if self.folder.is_empty() && whodid::workspace_of(".").await?.repository.is_some() {
+        if self.folder.is_empty() && whodid::internal::workspace_of(".").await?.repository.is_some() {
             self.folder.push(".".into());
         }
         for folder in &self.folder {
@@ -104,7 +104,7 @@ fn warn(text: &str) {
 
 /// Tells of this command once, after an audit was slow.
 pub fn hint() {
-    if Places::of_user().is_ok_and(|places| whodid::take_watch_hint(&places.store)) {
+    if Places::of_user().is_ok_and(|places| whodid::internal::take_watch_hint(&places.store)) {
         let text = "audits of a large workspace are much faster while `whodid watch` runs";
         let _ = writeln!(anstream::stderr(), "{} {text}", paint(DIM, "hint:"));
     }

@@ -4,7 +4,8 @@ use crate::problem::Result;
 use crate::schema::View;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use whodid::{Error, Ledger, Mode, Origin, Registry, Route, RouteClass, Time, Verb, exposed};
+use whodid::internal::exposed;
+use whodid::{Error, Ledger, Mode, Origin, Registry, Route, RouteClass, Time, Verb};
 
 /// The generations of the protocol that this engine speaks. Each has its own prefix, such as `/v1`.
 /// A new route, or a new member of an answer, is no new generation.

@@ -5,7 +5,8 @@ use crate::schema::View;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::time::Duration;
-use whodid::{EventView, Ledger, Position, Subscription, exposed};
+use whodid::internal::exposed;
+use whodid::{EventView, Ledger, Position, Subscription};
 
 /// The longest wait, in seconds. It ends before common clients give a request up.
 const MAX_WAIT: u64 = 60;

@@ -5,6 +5,7 @@ use crate::schema::View;
 use crate::wire::{ChangeStep, Content, PathText, WireCall, WireChange, WireContext, change_of};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use whodid::internal::exposed;
 use whodid::*;
 
 exposed! {
@@ -119,12 +120,11 @@ pub async fn commit(ledger: Ledger, asked: WireReport) -> Result<View<Operation>
         .flatten()
         .fold(report, |report, found| report.found(found.path, found.content));
     let session = ledger.session(asked.session).await?;
-    let result = settle(&session, &asked.key, Some(report)).await?;
-    // The lease ended before the work was done, so no receipt has that work.
-    if is_done && session.has_lapsed(asked.key).await? {
-        session.record_gap(GapReason::LateResult).await?;
-    }
-    Ok(result)
+    found(match session.resume(&*asked.key).await? {
+        Resumed::Prepared(prepared) => Some(prepared.commit(report).await?),
+        _ if is_done => session.report_late(asked.key).await?,
+        _ => session.result(asked.key).await?,
+    })
 }
 
 /// Work in a session's root, by its key.
@@ -136,16 +136,14 @@ pub struct OfKey {
 }
 
 pub async fn abort(ledger: Ledger, asked: OfKey) -> Result<View<Operation>> {
-    settle(&ledger.session(asked.session).await?, &asked.key, None).await
+    let session = ledger.session(asked.session).await?;
+    found(match session.resume(&*asked.key).await? {
+        Resumed::Prepared(prepared) => Some(prepared.abort().await?),
+        _ => session.result(asked.key).await?,
+    })
 }
 
-/// Commits, or without a report aborts. Once the lease has ended, it gives the recorded result.
-async fn settle(session: &Session, key: &str, report: Option<Report>) -> Result<View<Operation>> {
-    let result = match (session.resume(key).await?, report) {
-        (Resumed::Prepared(prepared), Some(report)) => Some(prepared.commit(report).await?),
-        (Resumed::Prepared(prepared), None) => Some(prepared.abort().await?),
-        _ => session.result(key).await?,
-    };
+fn found(result: Option<Operation>) -> Result<View<Operation>> {
     result.map(View).ok_or_else(|| Problem::new(Code::UnknownKey, "no prepared operation has this key"))
 }
 

@@ -117,7 +117,10 @@ impl Planner<'_> {
             mode: new.state.mode().unwrap_or(0),
         };
         let number = match self.pending_write(place) {
-            Some(number) => (self.plan.actions[number].effect = effect, number).1,
+            Some(number) => {
+                self.plan.actions[number].effect = effect;
+                number
+            }
             None => self.act(place, effect)?,
         };
         self.leave(place, number, new)
@@ -137,7 +140,8 @@ impl Planner<'_> {
         let number = match self.plan.items[place].expected {
             _ if self.pending_write(place).is_some() => return self.write(place, new),
             Expectation::MadeBy(number) if matches!(self.plan.actions[number].effect, Effect::Mkdir(_)) => {
-                (self.plan.actions[number].effect = Effect::Mkdir(mode), number).1
+                self.plan.actions[number].effect = Effect::Mkdir(mode);
+                number
             }
             _ => self.act(place, Effect::Chmod(mode))?,
         };

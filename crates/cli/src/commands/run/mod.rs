@@ -15,6 +15,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use whodid::internal::Escaped;
 use whodid::*;
 
 /// The status of every verdict but `clean`, and of whodid's own failure, as with `env` and `timeout`.

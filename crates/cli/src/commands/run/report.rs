@@ -5,7 +5,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use whodid::{Escaped, Provenance, Validation};
+use whodid::internal::Escaped;
+use whodid::{Provenance, Validation};
 
 pub struct ReportFile {
     path: Option<PathBuf>,
