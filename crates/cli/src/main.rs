@@ -2,7 +2,9 @@
 
 mod commands;
 mod failure;
+mod findings;
 mod output;
+mod progress;
 mod uncertainty;
 mod user;
 

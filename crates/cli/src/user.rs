@@ -1,7 +1,7 @@
 //! The user's own ledger, and the session that a command is about.
 
 use crate::failure::{Failure, Result};
-use crate::output;
+use crate::{output, progress};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::path::Path;
 use whodid::{Builder, Config, Error, Ledger, Places, Session};
@@ -14,7 +14,7 @@ pub fn builder() -> whodid::Result<Builder> {
 }
 
 pub async fn ledger() -> Result<Ledger> {
-    Ok(builder()?.progress(output::progress()).open().await?)
+    Ok(builder()?.progress(progress::of_views()).open().await?)
 }
 
 #[derive(clap::Args, Default)]

@@ -1,7 +1,8 @@
 //! `whodid import`: reads earlier sessions from the agents' own transcripts.
 
 use crate::failure::{Failure, Result};
-use crate::output::{self, DIM, Format, UNSURE, counted, paint};
+use crate::output::{DIM, Format, UNSURE, counted, paint};
+use crate::progress;
 use crate::user::{self, Agents};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -42,7 +43,7 @@ struct Report {
 
 impl Import {
     pub async fn run(self) -> Result {
-        let (ledger, bar) = (user::ledger().await?, output::new_bar("reading transcripts"));
+        let (ledger, bar) = (user::ledger().await?, progress::bar("reading transcripts"));
         let (request, shown) = (self.request().await?, bar.clone());
         let summary = request.import(&ledger, move |read, total| {
             shown.set_length(total);

@@ -1,7 +1,7 @@
 //! `whodid init`: has agents report to whodid.
 
-use super::doctor::{Finding, Findings};
 use crate::failure::{Failure, Result};
+use crate::findings::{Finding, Findings};
 use crate::output::{DIM, Format, paint};
 use crate::user::{self, Agents};
 use whodid::Places;

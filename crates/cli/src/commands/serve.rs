@@ -2,8 +2,8 @@
 
 use super::stop::Stop;
 use crate::failure::{Failure, Result};
-use crate::output::{self, DIM, Format, paint};
-use crate::user;
+use crate::output::{DIM, Format, paint};
+use crate::{progress, user};
 use rustix::{fs::Mode, process::umask};
 use std::io::{self, Write};
 use std::os::unix::{fs::FileTypeExt, net::UnixStream};
@@ -88,7 +88,7 @@ impl Serve {
         // Binding changes the umask for a moment, so it comes before any other thread starts.
         let socket = self.socket.as_deref().map(Socket::bind).transpose()?;
         let builder = self.grant.iter().fold(user::builder()?, whodid::Builder::grant);
-        let ledger = builder.progress(output::progress()).open().await?;
+        let ledger = builder.progress(progress::of_views()).open().await?;
         let Some((listener, socket)) = socket else {
             return self.listening.on_loopback(ledger, Some(Token::new()?), "").await;
         };

@@ -1,8 +1,8 @@
 //! `whodid undo`: take one session's work back.
 
 use crate::failure::{Failure, Result};
-use crate::output::{self, BAD, Columns, DIM, Format, GOOD, STRONG, UNSURE, counted, paint, short};
-use crate::user;
+use crate::output::{BAD, Columns, DIM, Format, GOOD, STRONG, UNSURE, counted, paint, short};
+use crate::{progress, user};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use whodid::*;
@@ -41,7 +41,7 @@ pub struct Undo {
 impl Undo {
     pub async fn run(self) -> Result {
         // Hooks record wherever the agent may write, and an undo goes only where receipts lead.
-        let ledger = user::builder()?.grant("/").progress(output::progress()).open().await?;
+        let ledger = user::builder()?.grant("/").progress(progress::of_views()).open().await?;
         let session = ledger.find(&self.session).await?;
         if self.end_calls {
             for member in session.lineage().await? {

@@ -1,7 +1,7 @@
 //! `whodid uninstall`: undoes `whodid init`.
 
-use super::doctor::{Finding, Findings};
 use crate::failure::Result;
+use crate::findings::{Finding, Findings};
 use crate::output::{DIM, Format, paint};
 use crate::user::Agents;
 use whodid::internal::GapNote;

@@ -1,8 +1,8 @@
 //! `whodid verify`: checks the store, or saves what is left of it.
 
 use crate::failure::{Failure, Result};
-use crate::output::{self, BAD, DIM, Format, GOOD, UNSURE, counted, paint};
-use crate::user;
+use crate::output::{BAD, DIM, Format, GOOD, UNSURE, counted, paint};
+use crate::{progress, user};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -26,7 +26,7 @@ impl Verify {
         if !Places::of_user()?.store.exists() {
             return Err(Failure::new("there is no store to check", "set WHODID_HOME to the store's folder"));
         }
-        let builder = user::builder()?.progress(output::progress());
+        let builder = user::builder()?.progress(progress::of_views());
         if let Some(folder) = &self.salvage {
             let salvaged = builder.salvage(folder).await?;
             return self.format.print(&salvaged, |out, salvaged| write_salvaged(out, salvaged, folder));

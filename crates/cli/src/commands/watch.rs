@@ -2,8 +2,8 @@
 
 use super::stop::Stop;
 use crate::failure::{Failure, Result};
-use crate::output::{self, DIM, Format, UNSURE, counted, paint};
-use crate::user;
+use crate::output::{DIM, Format, UNSURE, counted, paint};
+use crate::{progress, user};
 use std::convert::Infallible;
 use std::io::Write;
 use std::{path::PathBuf, time::Duration};
@@ -44,7 +44,7 @@ impl Watch {
             self.folder.push(".".into());
         }
         for folder in &self.folder {
-            output::spinning("setting watches", watcher.prime(folder)).await?;
+            progress::spinning("setting watches", watcher.prime(folder)).await?;
         }
         let status = self.format.print(&Ready { watches: watcher.watches().held }, |out, ready| {
             let ready = counted(ready.watches, "path");

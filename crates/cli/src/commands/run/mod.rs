@@ -9,7 +9,7 @@ mod summary;
 pub use summary::headline;
 
 use crate::failure::{Failure, Result};
-use crate::{output, user};
+use crate::{progress, user};
 use report::ReportFile;
 use std::ffi::OsString;
 use std::io;
@@ -86,7 +86,7 @@ impl Run {
         let (folder, words) = (std::env::current_dir()?, self.words());
         let session = start(NewSession::new(id).folder(&folder).title(&words)).await?;
         report.stamp(session.provenance(self.label.clone()).await?, &waiting)?;
-        let preflight = output::spinning(
+        let preflight = progress::spinning(
             SCANNING,
             session.preflight(self.guard(), Call::new("run", &words).folder(folder)),
         )
@@ -94,7 +94,7 @@ impl Run {
         let validation = match preflight {
             Ok(Preflight::Passed(mut run)) => {
                 let status = self.execute(&session, |command| spawn(&mut run, command));
-                output::spinning(SCANNING, run.validate(Ending::exit(status))).await
+                progress::spinning(SCANNING, run.validate(Ending::exit(status))).await
             }
             Ok(Preflight::Refused(refusal)) => Ok(refusal),
             Err(error) => Err(error),
