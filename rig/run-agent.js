@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // Runs a real coding-agent client, offline, against the scripted mock model.
-// Linux only. docs/agents.md says how to use it.
+// Linux only. docs/clients.md says how to use it.
 'use strict';
 
 /** @import { Client, Job } from './types' */
