@@ -105,7 +105,8 @@ impl Store {
     }
 
     /// Runs `query` on a snapshot that holds every acknowledged append. It holds no event that
-    /// is not durable, for which it may wait for the end of one sync.
+    /// is not durable. For that it may wait, with no time limit, until a writer's sync or checkpoint
+    /// ends, or need write access to settle what a dead writer left.
     pub fn read<T, E: From<Error>>(&self, query: impl FnOnce(&Snapshot) -> Result<T, E>) -> Result<T, E> {
         self.read_at(None, query)
     }

@@ -167,6 +167,15 @@ async fn a_view_that_does_not_fit_in_memory_is_rebuilt_and_verified_in_parts() {
     assert!(!world.store().join("log-2.redb").exists());
 }
 
+#[tokio::test]
+async fn forget_erases_the_scratch_file_of_a_killed_verify() {
+    let world = World::new().await;
+    let session = world.start("session").await;
+    fs::write(world.store().join("log-2.redb"), "canary").unwrap();
+    world.ledger.forget(&session).await.unwrap();
+    assert!(!world.store_holds("canary"));
+}
+
 /// Its one row waits twice at `FLUSHING` when it is first stored.
 #[derive(Default, Clone)]
 struct SlowToStore(Table<(), SlowRow>);
