@@ -16,8 +16,8 @@ const UPKEEP: Duration = Duration::from_secs(10 * 60);
 /// Stay running, and make hooks and guarded runs faster
 ///
 /// It watches each workspace that is audited, so that an audit looks only where something happened,
-/// and does hooks' work with the store already open. Nothing needs it. A write through a memory map
-/// then shows only once the file is closed. `serve` and `ui` do the same.
+/// and does hooks' work with the store already open. Nothing needs it.
+/// `serve` and `ui` do the same.
 #[derive(clap::Args)]
 #[command(after_help = "Example: whodid watch &")]
 pub struct Watch {

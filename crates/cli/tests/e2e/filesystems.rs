@@ -1,7 +1,7 @@
 //! Real mounts and the desktop's own trash tools. Run it in a mount namespace of its own.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{ffi::OsStr, fs, os::unix::fs::symlink};
 use whodid::*;
 use whodid_testkit::World;
@@ -132,4 +132,34 @@ async fn a_watched_audit_sees_what_a_mount_hides() {
     call.close(Outcome::Applied).await.unwrap();
     let seen = world.changes(&s).await.unknown.remove(0).seen;
     assert!(seen.iter().any(|path| *path == "deep/covered/file"), "{seen:?}");
+}
+
+#[tokio::test]
+async fn a_watched_audit_sees_a_write_through_a_map_that_is_still_open() {
+    use std::io::{BufRead, BufReader, Write};
+    const SCRIPT: &str = "import mmap, sys
+file = open(sys.argv[1], 'r+b')
+mapped = mmap.mmap(file.fileno(), 0)
+print(flush=True)
+for page, _ in enumerate(sys.stdin):
+    mapped[page * mmap.PAGESIZE] = 1
+    print(flush=True)";
+    let world = World::new().await;
+    world.put("deep/file", vec![0; 1 << 18]);
+    let mut python = Command::new("python3");
+    python.args(["-c", SCRIPT]).arg(world.path("deep/file"));
+    let mut writer = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut answers = BufReader::new(writer.stdout.take().unwrap()).lines();
+    answers.next().unwrap().unwrap();
+    let (_watcher, s) = (world.ledger.watch().await.unwrap().unwrap(), world.start("s").await);
+    for writes in [true, false, true] {
+        let call = world.shell(&s, Call::new("Bash", "work")).await;
+        if writes {
+            writeln!(writer.stdin.as_ref().unwrap()).unwrap();
+            answers.next().unwrap().unwrap();
+        }
+        call.close(Outcome::Applied).await.unwrap();
+        assert_eq!(world.changes(&s).await.unknown.pop().unwrap().seen == ["deep/file"], writes);
+    }
+    assert!(writer.wait().unwrap().success());
 }

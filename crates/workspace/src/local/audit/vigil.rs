@@ -19,7 +19,10 @@ pub trait Sentry: Sync {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Inode(u64, u64);
+pub struct Inode {
+    device: u64,
+    pub number: u64,
+}
 
 /// A listing's pack, and its place there.
 type Stored = (u64, Address);
@@ -50,7 +53,7 @@ struct Known {
 impl Inode {
     #[allow(clippy::unnecessary_cast, reason = "the width of the fields differs between systems")]
     pub fn of(stat: &Stat) -> Self {
-        Self(stat.st_dev as u64, stat.st_ino as u64)
+        Self { device: stat.st_dev as u64, number: stat.st_ino as u64 }
     }
 }
 

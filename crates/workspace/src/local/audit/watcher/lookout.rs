@@ -5,12 +5,13 @@
 //! queues that event before the changing call returns, so reading the queue dry is the barrier.
 
 use super::super::{mount::Mount, vigil::Inode, vigil::Sentry, vigil::Vigil};
+use super::maps::Maps;
 use crate::local::entry::SAFE;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{self, Mode, OFlags, Stat};
 use rustix::io::Errno;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::{fs::File, io, mem::MaybeUninit, time::Duration};
@@ -26,12 +27,15 @@ pub struct Lookout {
     events: OwnedFd,
     /// A mount hides a folder without any event there.
     mounts: File,
+    maps: Mutex<Maps>,
     posts: Mutex<Posts>,
 }
 
 struct Posts {
     /// Who waits for each watch.
     waiting: HashMap<i32, Vec<(Weak<Vigil>, Inode)>>,
+    /// The same watches, by the numbers of their inodes.
+    numbers: BTreeSet<(u64, i32)>,
     /// The most watches to hold.
     room: usize,
     is_short: bool,
@@ -53,7 +57,13 @@ impl Lookout {
         Ok(Self {
             events: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?,
             mounts: File::open("/proc/self/mountinfo")?,
-            posts: Mutex::new(Posts { waiting: HashMap::new(), room, is_short: false }),
+            maps: Mutex::default(),
+            posts: Mutex::new(Posts {
+                waiting: HashMap::new(),
+                numbers: BTreeSet::new(),
+                room,
+                is_short: false,
+            }),
         })
     }
 
@@ -75,6 +85,21 @@ impl Lookout {
     }
 
     /// Afterwards, every change that was complete before has stirred its folder.
+    pub fn barrier(&self) -> io::Result<()> {
+        // Held to the end, so that no other scan passes before what this one found has been stirred.
+        let mut maps = self.maps.lock().unwrap_or_else(PoisonError::into_inner);
+        let suspects = maps.suspects()?;
+        // After the maps, since one that was closed meanwhile has an event.
+        self.catch_up();
+        let posts = self.posts();
+        let watches =
+            suspects.into_iter().flat_map(|number| posts.numbers.range((number, 0)..=(number, i32::MAX)));
+        let waiting = watches.filter_map(|(_, watch)| posts.waiting.get(watch)).flatten();
+        waiting.filter_map(|(vigil, _)| vigil.upgrade()).for_each(|vigil| vigil.stir());
+        Ok(())
+    }
+
+    /// Takes in what the kernel has told.
     pub fn catch_up(&self) {
         let mut posts = self.posts();
         self.read_dry(&mut posts);
@@ -143,6 +168,7 @@ impl Sentry for Lookout {
         waiting.retain(|(vigil, _)| vigil.strong_count() > 0);
         waiting.reserve_exact(1);
         waiting.push((Arc::downgrade(vigil), inode));
+        posts.numbers.insert((inode.number, watch));
         vigil.note_armed(inode);
         Some(stat)
     }
@@ -156,11 +182,14 @@ impl Posts {
     }
 
     fn fire(&mut self, watch: i32) {
-        self.waiting.remove(&watch).into_iter().for_each(wake);
+        let waiting = self.waiting.remove(&watch).unwrap_or_default();
+        waiting.first().inspect(|(_, inode)| _ = self.numbers.remove(&(inode.number, watch)));
+        wake(waiting);
     }
 
     /// Events were lost. The watches stay listed, since most are still set.
     fn fire_all(&mut self) {
+        self.numbers.clear();
         self.waiting.values_mut().map(std::mem::take).for_each(wake);
     }
 }

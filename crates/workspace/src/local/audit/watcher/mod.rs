@@ -3,6 +3,7 @@
 //! It is the same scan into the same pack that the caller would make, so nothing depends on it.
 
 mod lookout;
+mod maps;
 
 pub use lookout::Watches;
 
@@ -106,7 +107,7 @@ impl Post {
         // After a panic, a vigil's unfinished scan is like one that ran out of time.
         let top = top.lock().unwrap_or_else(PoisonError::into_inner);
         let meter = Meter::for_watcher(budget, used);
-        self.lookout.catch_up();
+        self.lookout.barrier()?;
         let scan = Scan { watch: &watch, pack: &pack, meter: &meter, rules_of };
         let scanned =
             self.probe.threads()?.install(|| scan.run(earlier.as_ref(), Some((&self.lookout, &top))))?;
