@@ -8,6 +8,7 @@ mod budgets;
 mod care;
 mod commits;
 mod contexts;
+mod format;
 mod guard;
 mod leases;
 mod lineage;
