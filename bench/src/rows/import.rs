@@ -1,6 +1,6 @@
 //! Importing Claude Code transcripts, beside a `jq` that only reads them.
 
-use crate::binary::{output, whodid};
+use crate::binary::{output, peak_memory, whodid};
 use crate::table::{self, Target};
 use crate::timing::{interleaved, settle, timed};
 use crate::tree::{self, Tree};
@@ -28,22 +28,8 @@ pub fn run() {
     jq.args(["-c", ".type"]).args(files).stdout(Stdio::null());
     let times = interleaved(3, ours, |_| timed(|| assert!(jq.status().expect("jq is installed").success())));
     table::row("import of 1 GB of transcripts", "`jq -c .type`", times, Target::Faster(10.0));
-    table::amount("its peak memory", peak_memory(&tree), 256.0, "MiB");
-}
-
-/// The high-water mark only grows, so the last reading before the process ends is near the truth.
-fn peak_memory(tree: &Tree) -> f64 {
     fs::remove_dir_all(tree.store()).unwrap();
-    let (mut import, mut peak) = (whodid(tree).arg("import").stdout(Stdio::null()).spawn().unwrap(), 0.0);
-    while import.try_wait().unwrap().is_none() {
-        let status = fs::read_to_string(format!("/proc/{}/status", import.id())).unwrap_or_default();
-        let mark = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-        peak = mark.map_or(peak, |kib| kib / 1024.0);
-        std::thread::sleep(std::time::Duration::from_millis(2));
-    }
-    peak
+    table::amount("its peak memory", peak_memory(whodid(&tree).arg("import"), b""), 256.0, "MiB");
 }
 
 /// Returns the files, and how many of their calls can change files.

@@ -29,6 +29,7 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("replay", log::replay),
     ("rebuild", log::rebuild),
     ("memory", memory::run),
+    ("hook-memory", memory::hooks),
     ("disk", log::disk),
     ("reading", reading::run),
     ("import", import::run),

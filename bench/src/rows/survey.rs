@@ -3,7 +3,7 @@
 
 use super::edit::edit;
 use super::server::{Talk, request};
-use crate::binary::{hook, output, whodid};
+use crate::binary::{hook, output, whodid, wrapped};
 use crate::timing::{settle, timed};
 use crate::tree::{self, Tree};
 use crate::{history, table};
@@ -90,7 +90,7 @@ pub fn conditions() {
                 "Write" | "Bash" => ("hook claude", call.to_string()),
                 line => (line, String::new()),
             };
-            let mut command = wrapped(wrapper, command(&tree, line));
+            let mut command = wrapped(wrapper, &command(&tree, line));
             before();
             timed(|| output(&mut command, input.as_bytes()))
         };
@@ -167,14 +167,6 @@ fn shell_call(tree: &Tree, id: &str) -> Duration {
 fn command(tree: &Tree, line: &str) -> Command {
     let mut command = whodid(tree);
     command.args(spelt(line).split_whitespace()).stderr(Stdio::null());
-    command
-}
-
-fn wrapped(wrapper: &[&str], inner: Command) -> Command {
-    let mut command = Command::new("env");
-    command.args(wrapper).arg(inner.get_program()).args(inner.get_args()).stderr(Stdio::null());
-    command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.current_dir(inner.get_current_dir().unwrap());
     command
 }
 
