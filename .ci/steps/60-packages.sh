@@ -1,11 +1,11 @@
 # The README's commands in a clone. Then the packages and a Git URL, installed and used away from the checkout.
 need_packages util-linux
-top=$PWD
-scratch=$(mktemp -d)
+umask 022
+scratch=$(mktemp -d -p /tmp)
 trap 'rm -rf "$scratch"' EXIT
 chmod 755 "$scratch"
-# Only the dependencies' builds are shared.
-export CARGO_TARGET_DIR=$top/target/packaged
+# A new one each time, since Cargo remembers a package by its version and by this path.
+export CARGO_TARGET_DIR=$scratch/target
 
 # Runs a command in a new folder, with an empty home and no privileges.
 as_stranger() {
@@ -21,9 +21,11 @@ as_stranger() {
 # The README's main job passes, and the same job fails when it strays.
 main_job() {
   as_stranger sh -ec '
-    git init -q work && cd work
+    git init -q work
+    cd work
     whodid run --allow demo --allow-dirty -- sh -c "mkdir -p demo && date > demo/now"
-    whodid run --allow demo --allow-dirty -- touch stray || test $? = 125
+    whodid run --allow demo --allow-dirty -- touch stray || status=$?
+    test "$status" = 125
     whodid changes "$(whodid sessions --json | cut -d\" -f6)" | grep stray'
 }
 
@@ -32,7 +34,9 @@ git clone --quiet . "$scratch/clone"
   cd "$scratch/clone"
   grep '^cargo run' README.md >"$scratch/readme.sh"
   WHODID_HOME=$scratch/store sh -e "$scratch/readme.sh"
-  test -s demo/now && rm -r demo
+  test -s demo/now
+  rm -r demo
+  cargo install --quiet --debug --locked --path crates/cli --root "$scratch/from-clone"
   cargo package --locked --quiet --workspace
 )
 

@@ -143,6 +143,8 @@ mapped = mmap.mmap(file.fileno(), 0)
 print(flush=True)
 for page, _ in enumerate(sys.stdin):
     mapped[page * mmap.PAGESIZE] = 1
+    # The second time, only the descriptor stays.
+    if page: mapped.close()
     print(flush=True)";
     let world = World::new().await;
     world.put("deep/file", vec![0; 1 << 18]);
