@@ -115,13 +115,12 @@ impl Core {
         let file = |content: Content, like: &State| {
             self.file_version(&declared.target, self.file_mode(like), content)
         };
-        let forward = |old: &[u8]| {
-            claim.rewrites.iter().try_fold(Arc::new(old.to_vec()), |text, rewrite| rewrite.apply(&text).ok())
+        let forward = |old: &Content| {
+            claim.rewrites.iter().try_fold(old.clone(), |text, rewrite| rewrite.apply(&text).ok())
         };
-        let backward = now.content.as_ref().and_then(|now| {
-            claim.rewrites.iter().rev().try_fold(now.to_vec(), |text, rewrite| rewrite.reverse(&text))
+        let backward = now.content.clone().and_then(|now| {
+            claim.rewrites.iter().rev().try_fold(now, |text, rewrite| rewrite.reverse(&text).map(Arc::new))
         });
-        let backward = backward.map(Arc::new);
         let found = claim.found.as_ref().map(|found| match &backward {
             Some(exact) if is_same_text(exact, found) => exact.clone(),
             _ => Style::of(base.content.as_ref().or(now.content.as_ref()).unwrap_or(found))
@@ -151,7 +150,7 @@ impl Core {
             .content
             .clone()
             .or_else(|| (start.state.is_absent() || !needs_content).then(Content::default));
-        let expected = start_content.as_ref().and_then(|content| forward(content));
+        let expected = start_content.as_ref().and_then(forward);
         let matches = match (&expected, &now.content) {
             (Some(expected), Some(now)) => {
                 // Patch tools end a last line that has no line ending.
