@@ -143,6 +143,8 @@ mapped = mmap.mmap(file.fileno(), 0)
 print(flush=True)
 for page, _ in enumerate(sys.stdin):
     mapped[page * mmap.PAGESIZE] = 1
+    # A write to a folio that is still dirty would move no time, so that no scan could see it.
+    mapped.flush()
     # The second time, only the descriptor stays.
     if page: mapped.close()
     print(flush=True)";
