@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use std::{io, time::Duration};
+use std::{io, path::PathBuf, time::Duration};
 use whodid_events::{CanonicalPath, Digest, Kind, Name, Position, RootNo, State, UnseenKind};
 
 /// Compares folders with their earlier state. Baselines outlive the process that took them.
@@ -36,6 +36,11 @@ pub trait ChangeProbe: Send + Sync + 'static {
     /// The hash of the commit that is checked out at `top`.
     async fn head(&self, _top: &CanonicalPath) -> Option<Name> {
         None
+    }
+
+    /// The files that this process's standard output and error go to, and so those of a command that it starts.
+    fn redirections(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// Lets a baseline go.

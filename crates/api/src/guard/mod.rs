@@ -67,7 +67,8 @@ impl Guard {
         self
     }
 
-    /// Tolerates the one file that takes the run's own report or output.
+    /// Tolerates a file that takes the run's own report or output. Those that this process's standard
+    /// output and error go to are always tolerated.
     pub fn output(mut self, file: impl AsRef<Path>) -> Self {
         self.outputs.push(file.as_ref().to_owned());
         self

@@ -80,6 +80,7 @@ impl Core {
             let read = wait(self.provider.read(&found.path, ReadLimits { content: 0, hashed: 0 }));
             Ok((found, read.is_ok_and(|read| !read.state.is_absent())))
         };
+        let guard = &self.probe.redirections().iter().fold(guard.clone(), Guard::output);
         let mut scope = WriteScope::new(guard, &session.folder, &resolve)?;
         if guard.tracing.is_some() {
             scope.add_scratch(guard, &self.tracer.scratch(), &session.folder, &resolve)?;

@@ -122,7 +122,7 @@ impl Run {
     fn guard(&self) -> Guard {
         let guard = Guard::new().allow_dirty(self.allow_dirty).no_git(self.no_git);
         let guard = self.tolerate.iter().fold(self.allow.iter().fold(guard, Guard::allow), Guard::tolerate);
-        let guard = process::redirections().chain(self.report.clone()).fold(guard, Guard::output);
+        let guard = self.report.iter().fold(guard, Guard::output);
         if !self.trace {
             return guard;
         }

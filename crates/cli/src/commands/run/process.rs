@@ -4,7 +4,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
 use signal_hook::low_level::siginfo::Cause;
-use std::{fs, io, path::PathBuf, process::Child};
+use std::{fs, io, process::Child};
 
 /// Signals that would end whodid before it has validated the run.
 const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
@@ -62,14 +62,6 @@ impl Relay {
 /// The status with which a shell answers a command that it can't start.
 pub fn status_of(error: &io::Error) -> i32 {
     if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
-}
-
-/// The files that standard output and standard error are redirected to.
-pub fn redirections() -> impl Iterator<Item = PathBuf> {
-    ["/dev/fd/1", "/dev/fd/2"]
-        .into_iter()
-        .filter_map(|stream| fs::canonicalize(stream).ok())
-        .filter(|file| file.is_file())
 }
 
 fn ignored_signals() -> u64 {

@@ -224,6 +224,14 @@ impl ChangeProbe for LocalProbe {
         Some(whodid_events::Name::new(&open_repository(top.as_path()).ok()?.head_id().ok()?.to_string()))
     }
 
+    fn redirections(&self) -> Vec<std::path::PathBuf> {
+        let streams = ["/dev/fd/1", "/dev/fd/2"].into_iter();
+        streams
+            .filter_map(|stream| std::fs::canonicalize(stream).ok())
+            .filter(|file| file.is_file())
+            .collect()
+    }
+
     async fn release(&self, id: BaselineId) -> io::Result<()> {
         self.shelf.release(id)
     }
