@@ -79,13 +79,37 @@ impl Code {
             Self::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
         }
     }
+
+    /// The hint for a problem that the server finds itself. The ledger's errors bring their own.
+    fn hint(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Malformed | Self::Invalid => "/openapi.json describes each route's parameters and body",
+            Self::Unauthorized => {
+                "use the token or the address that the server printed; each start makes new ones"
+            }
+            Self::Forbidden => {
+                "ask at the address that the server printed; all but views need the host's token, outside a browser"
+            }
+            Self::UnknownKey => "give the session and the key with which the work was opened",
+            Self::NoRoute => "/discovery names the protocol generations that this server speaks",
+            Self::Method => "a query is a GET, and an action is a POST; the Allow header says which this is",
+            Self::TooLarge => "split the request, or raise payload under [limits] in whodid's config.toml",
+            Self::NotJson => "send the body as JSON, with that header",
+            Self::UnknownSession
+            | Self::Denied
+            | Self::Failed
+            | Self::Unreachable
+            | Self::Internal
+            | Self::DiskFull => return None,
+        })
+    }
 }
 
 impl Problem {
     pub fn new(code: Code, cause: impl ToString) -> Self {
         let mut message = cause.to_string();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE));
-        Self { code: View(code), message, hint: None, denial: None, operation: None }
+        Self { code: View(code), message, hint: code.hint(), denial: None, operation: None }
     }
 }
 

@@ -30,6 +30,7 @@ async fn bad_requests_get_errors_that_name_the_cause() {
             got == status && problem["message"].as_str().unwrap().contains(cause),
             "{request} {body}: {problem}"
         );
+        assert!(problem["hint"].is_string(), "{request} {body}: {problem}");
     }
     let as_form = served.host.replace("application/json", "text/plain");
     assert_eq!(served.send("POST /v1/end", &as_form, "{}").await.1["code"], "not_json");
