@@ -1,7 +1,8 @@
 //! Looking after a store: checking it, copying it, and building its views again.
 
-use crate::{Invalid, Ledger, Result, Verification};
-use std::path::Path;
+use crate::{Error, Invalid, Ledger, Result, StoreError, Verification};
+use rustix::fs::Access;
+use std::{fs::DirBuilder, io, os::unix::fs::DirBuilderExt, path::Path};
 use whodid_events::{Name, Position, exposed};
 use whodid_projections::{Projector, views::Gate};
 
@@ -36,7 +37,10 @@ impl Ledger {
         let folder = folder.as_ref().to_owned();
         self.run(move |core| {
             core.take_in_gap_notes()?;
-            Ok(Backup { position: core.store().backup(&folder, &*core.progress)? })
+            let store = core.store();
+            Ok(Backup {
+                position: copy_into(store.folder(), &folder, || store.backup(&folder, &*core.progress))?,
+            })
         })
         .await
     }
@@ -70,6 +74,30 @@ impl Ledger {
     ) -> Result<T> {
         self.run(|core| core.read(|snapshot| Ok(query(&*snapshot.view::<P>()?)?))).await
     }
+}
+
+/// Runs `copy` once its `folder` is known to be usable, so that the folder's faults are not put down to the store.
+pub(crate) fn copy_into<T>(
+    store: &Path,
+    folder: &Path,
+    copy: impl FnOnce() -> Result<T, StoreError>,
+) -> Result<T> {
+    let make = || {
+        let (store, whole) = (store.canonicalize(), std::path::absolute(folder)?);
+        let nearest = whole.ancestors().find_map(|above| above.canonicalize().ok());
+        // Erasing a root would leave it there, in the store's own folder.
+        if nearest.zip(store.ok()).is_some_and(|(nearest, store)| nearest.starts_with(store)) {
+            return Err(io::Error::other("it is in the store's own folder"));
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        Ok(rustix::fs::access(folder, Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK)?)
+    };
+    make().map_err(Error::Destination)?;
+    copy().map_err(|error| match error {
+        // Only the copy is written.
+        StoreError::Full => Error::Destination(io::ErrorKind::StorageFull.into()),
+        error => error.into(),
+    })
 }
 
 /// Reads the store as a writer does, and appends nothing. It fails where recording would.

@@ -51,6 +51,9 @@ pub enum Error {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// The folder that was named for a copy of the store can't hold one.
+    #[error("the folder for the copy can't be used: {0}")]
+    Destination(io::Error),
     /// The settings are wrong.
     #[error(transparent)]
     Config(#[from] ConfigError),
@@ -107,6 +110,9 @@ impl Error {
             }
             Self::Store(StoreError::NotEmpty) => "name a folder that is empty or does not exist yet",
             Self::Store(_) => "`whodid verify` says what is damaged, and how to save the rest",
+            Self::Destination(_) => {
+                "name an empty or new folder outside the store, which you can write and which has room"
+            }
             Self::Config(_) => "correct config.toml, or remove it to use the defaults",
             Self::Watch(_) => "it needs /proc and a free inotify instance; all else works without it",
             Self::Denied(denial) => return denial.hint(),

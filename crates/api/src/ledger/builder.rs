@@ -137,8 +137,11 @@ impl Builder {
     #[tracing::instrument(level = "debug", skip_all)]
     pub async fn salvage(self, folder: impl AsRef<Path>) -> Result<Salvaged> {
         let (into, now) = (folder.as_ref().to_owned(), self.clock.now());
-        blocking(move || Ok(whodid_store::salvage(&self.folder, &into, &self.options, now, &*self.progress)?))
-            .await
+        blocking(move || {
+            let copy = || whodid_store::salvage(&self.folder, &into, &self.options, now, &*self.progress);
+            crate::care::copy_into(&self.folder, &into, copy)
+        })
+        .await
     }
 
     fn open_core(self) -> Result<Core> {

@@ -365,9 +365,20 @@ async fn a_backup_of_a_store_in_use_is_whole_as_of_one_position() {
         assert_eq!(world.patch(&copied.at(*position)).await, world.patch(&session.at(*position)).await);
         world.apply(&copied, Change::new().write("more", "")).await;
     }
-    for full in [&copies[0].1, &world.store()] {
-        assert!(matches!(world.ledger.backup(full).await, Err(Error::Store(StoreError::NotEmpty))));
+    assert!(matches!(world.ledger.backup(&copies[0].1).await, Err(Error::Store(StoreError::NotEmpty))));
+}
+
+#[tokio::test]
+async fn a_folder_that_cant_hold_a_copy_is_not_the_stores_fault() {
+    let world = World::new().await;
+    world.put("file", "");
+    world.sh("ln -s ../store link");
+    let inside = [world.store(), world.store().join("copy"), world.path("link/deep/copy")];
+    for folder in [world.path("file"), world.path("file/copy")].iter().chain(&inside) {
+        assert!(matches!(world.ledger.backup(folder).await, Err(Error::Destination(_))), "{folder:?}");
+        assert!(matches!(world.builder().salvage(folder).await, Err(Error::Destination(_))), "{folder:?}");
     }
+    assert!(!inside[1].exists() && !world.store().join("deep").exists());
 }
 
 #[tokio::test]
