@@ -92,7 +92,7 @@ limits! {
     /// One file's patch in a response. A longer one is cut, and says so.
     #[serde(deserialize_with = "size")]
     patch: u64 = 2 * MIB;
-    /// A hook's payload, a request's body, and a file that `apply` edits in memory.
+    /// A hook's payload, a request's body, a `.json` transcript, and a file that `apply` edits in memory.
     #[serde(deserialize_with = "size")]
     payload: u64 = 64 * MIB;
     /// Spawn edges between a session and its root. Each ancestor has its own rows.

@@ -16,8 +16,6 @@ use whodid::host::Workspace;
 
 /// A sample grows by so many lines. A file that no client knows by then is no transcript.
 const SAMPLE_LINES: [usize; 4] = [2, 8, 32, 256];
-/// A file that is one JSON object is read whole, up to this size.
-const LARGEST_DOCUMENT: u64 = 256 << 20;
 /// A thread samples so many files at a time.
 const FILES_PER_JOB: usize = 64;
 
@@ -195,13 +193,23 @@ fn sessions_in(file: &Listed, agents: &[Agent], here: &Path, longest: u64) -> io
         Ok(Vec::new())
     };
     if file.is_document() {
-        if file.size > LARGEST_DOCUMENT {
-            let most = LARGEST_DOCUMENT >> 20;
-            return Err(io::Error::other(format!("a .json transcript can have at most {most} MiB")));
+        // It is one record, and is held whole as a line is.
+        if file.size > longest {
+            return Err(io::Error::other(format!(
+                "a .json transcript is read whole, and this one is larger than the payload limit of {longest} bytes; \
+                 raise payload under [limits] in whodid's config.toml"
+            )));
         }
-        let text = fs::read(&file.path)?;
-        if let Ok(whole) = Object::parse(&json::decode(&text)) {
-            return ask(&[whole], false);
+        let bytes = fs::read(&file.path)?;
+        let text = json::decode(&bytes);
+        let flaw = match Object::parse(&text) {
+            Ok(whole) => return ask(&[whole], false),
+            Err(flaw) => flaw,
+        };
+        // With a whole record on its first line it is JSON Lines, whatever its name.
+        let is_lines = text.lines().find(|line| !line.trim().is_empty()).and_then(Object::split).is_some();
+        if !is_lines && !ask(&[Object::parse_start(&text)], false)?.is_empty() {
+            return Err(io::Error::other(format!("the transcript is damaged or cut short: {flaw}")));
         }
     }
     let (mut lines, mut start) = (Lines::new(open_lines(&file.path, 16 << 10)?, longest), Vec::new());

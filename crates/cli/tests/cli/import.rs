@@ -133,13 +133,23 @@ async fn a_fork_that_was_made_while_a_call_ran_does_not_double_it() {
 }
 
 #[tokio::test]
+async fn a_json_chat_that_is_cut_short_is_named() {
+    let world = World::new().await;
+    let chat = "{\n \"sessionId\": \"s\",\n \"projectHash\": \"0\",\n \"messages\": [\n  {\"type\": \"us";
+    world.put("../home/.gemini/tmp/work/chats/cut.json", chat);
+    let output = run(&world, &["import", "--all"]);
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && said.contains("cut.json: the transcript is damaged"), "{said}");
+}
+
+#[tokio::test]
 async fn a_json_file_past_the_limit_is_named_and_the_rest_is_read() {
     let world = World::new().await;
     world.put(format!("{PROJECT}/a.jsonl"), lines(session(&world, "a")));
     let huge = std::fs::File::create(world.path(format!("{PROJECT}/huge.json"))).unwrap();
-    huge.set_len((256 << 20) + 1).unwrap();
+    huge.set_len((64 << 20) + 1).unwrap();
     let said = String::from_utf8(run(&world, &["import"]).stderr).unwrap();
-    assert!(said.contains("huge.json") && said.contains("256 MiB"), "{said}");
+    assert!(said.contains("huge.json") && said.contains("raise payload"), "{said}");
     assert_eq!(Client::unseen(&world, "claude", "a").rows(ROW), SESSION_ROWS);
 }
 
