@@ -622,6 +622,8 @@ export interface components {
             position: number | null;
             /** @description Its route. Lines that an undo brought back have `Route::USER_UNDO`. */
             route: string | null;
+            /** @description For nobody's lines, a receipt that wrote the same ones in another worktree. */
+            same_as: components["schemas"]["SameLines"] | null;
             /** @description The receipt's session. */
             session: string | null;
             /** @description The first line, counted from 1. */
@@ -1266,7 +1268,7 @@ export interface components {
          * @description Why an undo can't take something back.
          * @enum {string}
          */
-        Obstacle: "overlap" | "expired" | "oversized" | "binary" | "unavailable" | "unseen" | "unreadable" | "outside" | "git" | "workspace_gone" | "unlisted" | "unknown_call" | "unaudited" | "not_changed" | "call_open" | "other_branch" | "rebase";
+        Obstacle: "overlap" | "expired" | "oversized" | "binary" | "unavailable" | "unseen" | "special" | "unreadable" | "outside" | "git" | "workspace_gone" | "unlisted" | "unknown_call" | "unaudited" | "not_changed" | "call_open" | "other_branch" | "rebase";
         /** @description Work in a session's root, by its key. */
         OfKey: {
             key: string;
@@ -1321,6 +1323,8 @@ export interface components {
         PathLog: {
             /** @description Receipts on this page of which their root shows only counts. */
             collapsed: components["schemas"]["Collapsed"][];
+            /** @description The receipts of the same path in the repository's other worktrees, each with its `path` as seen from this one. They changed another file, which a merge may have carried here. */
+            elsewhere: components["schemas"]["ReceiptView"][];
             /** @description The sessions on this page whose roots are not wholly recorded. */
             incomplete: components["schemas"]["SessionMode"][];
             /** @description The cursor of the next page. */
@@ -1466,6 +1470,17 @@ export interface components {
             path: string;
             /** @description The receipt's session. */
             session: string;
+        };
+        /** @description A receipt that wrote equal lines at the same path in another worktree. A merge may have carried them over, and no receipt shows that. */
+        SameLines: {
+            /** @description The file that it changed. */
+            path: string;
+            /** @description Its event. */
+            position: number;
+            /** @description Its session. */
+            session: string;
+            /** @description Its time. */
+            time: string;
         };
         /** @description How much of a session's root is recorded. */
         SessionMode: {
@@ -1753,6 +1768,7 @@ export type RouteClass = components['schemas']['RouteClass'];
 export type RouteEntry = components['schemas']['RouteEntry'];
 export type RunVerdict = components['schemas']['RunVerdict'];
 export type SameContent = components['schemas']['SameContent'];
+export type SameLines = components['schemas']['SameLines'];
 export type SessionMode = components['schemas']['SessionMode'];
 export type SessionState = components['schemas']['SessionState'];
 export type SessionView = components['schemas']['SessionView'];

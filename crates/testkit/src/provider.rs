@@ -95,6 +95,10 @@ impl Provider for FakeProvider {
         self.local().is_rebasing(folder).await
     }
 
+    async fn linked_worktrees(&self, repository: &CanonicalPath) -> Vec<CanonicalPath> {
+        self.local().linked_worktrees(repository).await
+    }
+
     async fn resolve(&self, path: &Path, leaf: Leaf) -> io::Result<Resolved> {
         self.local().resolve(&self.spelling(path), leaf).await
     }

@@ -22,6 +22,11 @@ pub trait Provider: Send + Sync + 'static {
     /// Whether Git is in the middle of a rebase in the workspace whose top is `folder`.
     async fn is_rebasing(&self, folder: &CanonicalPath) -> bool;
 
+    /// The top levels of a repository's linked worktrees, if the provider can list them.
+    async fn linked_worktrees(&self, _repository: &CanonicalPath) -> Vec<CanonicalPath> {
+        Vec::new()
+    }
+
     /// Resolves an absolute path, which need not exist.
     async fn resolve(&self, path: &Path, leaf: Leaf) -> io::Result<Resolved>;
 

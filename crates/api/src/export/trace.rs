@@ -115,7 +115,7 @@ impl Scope<'_> {
                 files_left_out += 1;
                 continue;
             }
-            match self.core.blame(self.snapshot, &target) {
+            match self.core.blame(self.snapshot, &target, &[]) {
                 Ok(blame) => {
                     let conversations = self.conversations(blame.lines)?;
                     files_left_out += u64::from(!blame.complete);

@@ -3,7 +3,7 @@
 use super::{Names, record};
 use crate::ledger::{Core, wait};
 use crate::{Error, Invalid, Ledger, Result, StoreError};
-use std::path::Path;
+use std::{ops::Range, path::Path};
 use whodid_events::*;
 use whodid_projections::fold::Order;
 use whodid_projections::text::{self, Backtrack};
@@ -42,6 +42,21 @@ exposed! {
         pub route: Option<Route>,
         /// How it is known.
         pub confidence: Option<Confidence>,
+        /// For nobody's lines, a receipt that wrote the same ones in another worktree.
+        pub same_as: Option<SameLines>,
+    }
+
+    /// A receipt that wrote equal lines at the same path in another worktree. A merge may have
+    /// carried them over, and no receipt shows that.
+    pub struct SameLines {
+        /// The file that it changed.
+        pub path: LogicalPath,
+        /// Its session.
+        pub session: SessionId,
+        /// Its event.
+        pub position: Position,
+        /// Its time.
+        pub time: Time,
     }
 }
 
@@ -54,7 +69,8 @@ impl Blame {
 
 impl Ledger {
     /// Gives each line that a file has now to the session whose receipt introduced it, or to nobody.
-    /// It follows moves. A relative path starts at the current folder.
+    /// It follows moves, and compares nobody's lines with those written in other worktrees. A
+    /// relative path starts at the current folder.
     #[tracing::instrument(level = "debug", skip_all)]
     pub async fn blame(&self, path: impl AsRef<Path>) -> Result<Blame> {
         let path = path.as_ref().to_owned();
@@ -64,7 +80,10 @@ impl Ledger {
             let name = core.name_in_own_workspace(&path)?;
             let resolved = wait(core.provider.resolve(&path, Leaf::Follow));
             let resolved = resolved.map_err(|source| Error::Path { path: name.clone(), source })?;
-            core.read(|snapshot| core.blame(snapshot, &Target::new(resolved.path, name)))
+            let target = Target::new(resolved.path, name);
+            core.read(|snapshot| {
+                core.blame(snapshot, &target, &core.namesakes(snapshot, target.canonical())?)
+            })
         })
         .await
     }
@@ -90,7 +109,7 @@ struct Walk<'a> {
 }
 
 impl Core {
-    pub fn blame(&self, snapshot: &Snapshot, target: &Target) -> Result<Blame> {
+    pub fn blame(&self, snapshot: &Snapshot, target: &Target, namesakes: &[Target]) -> Result<Blame> {
         let limits = ReadLimits { content: self.limits().payload, hashed: 0 };
         let now = wait(self.provider.read(target.canonical(), limits)).map_err(|fault| {
             let source = if let Fault::Io(error) = fault { error } else { std::io::Error::other(fault) };
@@ -104,29 +123,114 @@ impl Core {
             _ => Err("it is not a file"),
         };
         let content = content.map_err(|why| Invalid::NoLines(target.logical(), why))?;
-        let backtrack = Backtrack::new(text::split(&content).len() as u64);
-        let mut walk = Walk { core: self, now: &now, state: now.state.clone(), backtrack, is_complete: true };
+        let texts = text::split(&content);
+        let mut walk = Walk::new(self, &now, texts.len());
         walk.back(snapshot, target.canonical().clone())?;
+        let same = self.written_elsewhere(snapshot, &now, &texts, namesakes)?;
 
         let (names, mut lines) = (Names::new(snapshot)?, Vec::new());
         for (range, by) in walk.backtrack.finish() {
             let (entry, route) = by.unzip();
-            lines.push(BlamedLines {
-                start: range.start + 1,
-                end: range.end,
-                session: entry.map(|entry| names.id(entry.session)).transpose()?,
-                position: entry.map(|entry| entry.id.position),
-                time: entry.map(|entry| entry.time),
-                origin: entry.map(|entry| entry.origin),
-                route,
-                confidence: entry.map(|entry| entry.confidence),
-            });
+            let (mut end, same) = (range.start, &same[range.start as usize..range.end as usize]);
+            for part in same.chunk_by(|a, b| entry.is_some() || a == b) {
+                let same_as = part[0].filter(|_| entry.is_none()).map(
+                    |(HistoryEntry { id, session, time, .. }, file)| {
+                        names.id(session).map(|session| SameLines {
+                            path: file.logical(),
+                            session,
+                            position: id.position,
+                            time,
+                        })
+                    },
+                );
+                end += part.len() as u64;
+                lines.push(BlamedLines {
+                    start: end + 1 - part.len() as u64,
+                    end,
+                    session: entry.map(|entry| names.id(entry.session)).transpose()?,
+                    position: entry.map(|entry| entry.id.position),
+                    time: entry.map(|entry| entry.time),
+                    origin: entry.map(|entry| entry.origin),
+                    route: route.clone(),
+                    confidence: entry.map(|entry| entry.confidence),
+                    same_as: same_as.transpose()?,
+                });
+            }
         }
         Ok(Blame { path: target.logical(), lines, complete: walk.is_complete, text: PatchText(content) })
     }
+
+    /// For each line, the receipt of a namesake that wrote the same one. Where several did, it is
+    /// that of the namesake which has the most lines in common.
+    fn written_elsewhere<'t>(
+        &self,
+        snapshot: &Snapshot,
+        now: &Reading,
+        texts: &[&[u8]],
+        namesakes: &'t [Target],
+    ) -> Result<Vec<Option<(HistoryEntry, &'t Target)>>> {
+        let mut matches = Vec::new();
+        for namesake in namesakes {
+            let mut ranges = Walk::new(self, now, texts.len()).written_at(snapshot, namesake.canonical())?;
+            // Blank lines and lone brackets are alike by chance.
+            let has_word =
+                |line: &&[u8]| line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+            ranges.retain(|(lines, _)| texts[lines.clone()].iter().any(has_word));
+            matches.push((ranges, namesake));
+        }
+        matches.sort_by_cached_key(|(ranges, _)| ranges.iter().map(|(lines, _)| lines.len()).sum::<usize>());
+        let mut same = vec![None; texts.len()];
+        for (ranges, namesake) in matches {
+            ranges.into_iter().for_each(|(lines, entry)| same[lines].fill(Some((entry, namesake))));
+        }
+        Ok(same)
+    }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(core: &'a Core, now: &'a Reading, lines: usize) -> Self {
+        Self {
+            core,
+            now,
+            state: now.state.clone(),
+            backtrack: Backtrack::new(lines as u64),
+            is_complete: true,
+        }
+    }
+
+    /// The lines that the receipts of another file introduced there. Those that it had before its
+    /// first receipt are left out, also if one removed them and another put them back.
+    fn written_at(
+        mut self,
+        snapshot: &Snapshot,
+        path: &CanonicalPath,
+    ) -> Result<Vec<(Range<usize>, HistoryEntry)>> {
+        let history = snapshot.view::<History>()?;
+        let mut entries = history.between(path, (Position::ZERO, Position::MAX), Order::Ascending)?;
+        let Some(first) = entries.find(|entry| !entry.as_ref().is_ok_and(|entry| !entry.is_change)) else {
+            return Ok(Vec::new());
+        };
+        let base = super::receipt(snapshot, first?.id)?.resource.before;
+        let mut since_base =
+            Backtrack::new(self.now.content.as_deref().map_or(0, |now| text::split(now).len() as u64));
+        since_base.step_back(&self.hunks_from(&base)?.unwrap_or_else(everything), Some(&()));
+        let new = Vec::from_iter(
+            since_base.finish().into_iter().filter_map(|(lines, is_new)| is_new.map(|()| lines)),
+        );
+        self.back(snapshot, path.clone())?;
+        let mut written = Vec::new();
+        for (lines, by) in self.backtrack.finish() {
+            let Some((entry, _)) = by else { continue };
+            let from = new.partition_point(|new| new.end <= lines.start);
+            let parts = new[from..].iter().take_while(|new| new.start < lines.end);
+            written
+                .extend(parts.map(|new| {
+                    (new.start.max(lines.start) as usize..new.end.min(lines.end) as usize, entry)
+                }));
+        }
+        Ok(written)
+    }
+
     fn back(&mut self, snapshot: &Snapshot, mut path: CanonicalPath) -> Result<()> {
         let (history, mut until) = (snapshot.view::<History>()?, Position::MAX);
         'paths: loop {
@@ -181,7 +285,7 @@ impl Walk<'_> {
         if older.has_same_content(&self.state) {
             return Ok(Some(Vec::new()));
         } else if older.is_known() && older.file().is_none() {
-            return Ok(Some(vec![Hunk { start: 0, removed: 0, added: u32::MAX }]));
+            return Ok(Some(everything()));
         }
         let content = |state: &State| match state.has_same_content(&self.now.state) {
             true => Ok(self.now.content.clone()),
@@ -189,4 +293,9 @@ impl Walk<'_> {
         };
         Ok(content(older)?.zip(content(&self.state)?).map(|(old, new)| text::hunks(&old, &new)))
     }
+}
+
+/// The change in which every line is new.
+fn everything() -> Vec<Hunk> {
+    vec![Hunk { start: 0, removed: 0, added: u32::MAX }]
 }

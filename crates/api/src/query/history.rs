@@ -71,6 +71,9 @@ exposed! {
         pub path: LogicalPath,
         /// Its receipts, oldest first.
         pub receipts: Vec<ReceiptView>,
+        /// The receipts of the same path in the repository's other worktrees, each with its `path` as seen
+        /// from this one. They changed another file, which a merge may have carried here.
+        pub elsewhere: Vec<ReceiptView>,
         /// Receipts on this page of which their root shows only counts.
         pub collapsed: Vec<Collapsed>,
         /// The sessions on this page whose roots are not wholly recorded.
@@ -96,6 +99,13 @@ exposed! {
     }
 }
 
+/// What a log is of.
+struct Subject {
+    name: LogicalPath,
+    identities: Vec<CanonicalPath>,
+    namesakes: Vec<Target>,
+}
+
 impl Ledger {
     /// The receipts of `path` in all sessions. A relative path starts at the current folder.
     #[tracing::instrument(level = "debug", skip_all)]
@@ -106,7 +116,13 @@ impl Ledger {
             core.take_in_gap_notes()?;
             core.settle_overdue(None)?;
             let name = core.name_in_own_workspace(&path)?;
-            core.read(|snapshot| core.path_log(snapshot, core.identities(&path), name, page, |_| Ok(true)))
+            core.read(|snapshot| {
+                let identities = core.identities(&path);
+                let namesakes = identities.iter().map(|identity| core.namesakes(snapshot, identity));
+                let mut namesakes = namesakes.collect::<Result<Vec<_>>>()?.concat();
+                namesakes.retain(|namesake| !identities.contains(namesake.canonical()));
+                core.path_log(snapshot, Subject { name, identities, namesakes }, page, |_| Ok(true))
+            })
         })
         .await
     }
@@ -118,9 +134,9 @@ impl Session {
         let path = path.clone();
         self.run(move |core, session| {
             core.query(session, |scope| {
-                core.path_log(scope.snapshot, scope.resources_named(&path)?, path, page, |e| {
-                    scope.covers(e.root, e.session)
-                })
+                let identities = scope.resources_named(&path)?;
+                let subject = Subject { name: path, identities, namesakes: Vec::new() };
+                core.path_log(scope.snapshot, subject, page, |e| scope.covers(e.root, e.session))
             })
         })
         .await
@@ -158,52 +174,65 @@ impl Core {
     /// Names an absolute path relative to the Git top level above it, else to the current folder.
     pub fn name_in_own_workspace(&self, path: &Path) -> Result<LogicalPath> {
         let physical: PathBuf = self.identities(path)[0].as_path().into();
-        let repository = physical
-            .ancestors()
-            .skip(1)
-            .find_map(|folder| self.locate(folder).ok())
-            .filter(|found| found.repository.is_some());
+        let repository = self.repository_above(&physical);
         let workspace = repository.map_or_else(|| self.locate(Path::new(".")), Ok::<_, Error>)?;
         Ok(LogicalPath::new(&physical, &workspace.folder, self.home.as_deref()))
+    }
+
+    /// The worktree that holds a path, which need not exist.
+    pub(super) fn repository_above(&self, path: &Path) -> Option<Workspace> {
+        let nearest = path.ancestors().skip(1).find_map(|folder| self.locate(folder).ok());
+        nearest.filter(|found| found.repository.is_some())
     }
 
     fn path_log(
         &self,
         snapshot: &Snapshot,
-        identities: Vec<CanonicalPath>,
-        name: LogicalPath,
+        Subject { name, identities, namesakes }: Subject,
         page: Page,
         wanted: impl Fn(&HistoryEntry) -> Result<bool>,
     ) -> Result<PathLog> {
         let (history, names) = (snapshot.view::<History>()?, Names::new(snapshot)?);
         let (mut entries, after) = (Vec::new(), page.after.unwrap_or_default());
-        for identity in identities {
+        let others = namesakes.iter().map(|namesake| (namesake.canonical(), Some(namesake)));
+        for (identity, namesake) in identities.iter().map(|own| (own, None)).chain(others) {
             let all =
-                history.between(&identity, (after.position.previous(), Position::MAX), Order::Ascending)?;
+                history.between(identity, (after.position.previous(), Position::MAX), Order::Ascending)?;
             let picked = all.filter_map(|entry| {
                 entry
                     .map_err(Error::from)
-                    .and_then(|e| Ok((e.id > after && wanted(&e)?).then_some(e)))
+                    .and_then(|e| Ok((e.id > after && wanted(&e)?).then_some((e, namesake))))
                     .transpose()
             });
             entries.extend(picked.take(page.size(self.limits())? as usize + 1));
         }
-        entries.sort_by_key(|entry| entry.as_ref().ok().map(|entry| entry.id));
-        let (entries, next) = page.take(self.limits(), entries.into_iter(), |entry| entry.id)?;
-        let mut log =
-            PathLog { path: name, receipts: Vec::new(), collapsed: Vec::new(), incomplete: Vec::new(), next };
-        for entry in entries {
+        entries.sort_by_key(|entry| entry.as_ref().ok().map(|(entry, _)| entry.id));
+        let (entries, next) = page.take(self.limits(), entries.into_iter(), |(entry, _)| entry.id)?;
+        let mut log = PathLog {
+            path: name,
+            receipts: Vec::new(),
+            elsewhere: Vec::new(),
+            collapsed: Vec::new(),
+            incomplete: Vec::new(),
+            next,
+        };
+        for (entry, namesake) in entries {
             let session = names.id(entry.session)?;
             let mode = names.lineage.root(entry.root)?.map_or(Mode::Partial, |root| root.mode);
             if mode != Mode::Full && !log.incomplete.iter().any(|known| known.session == session) {
                 log.incomplete.push(SessionMode { session: session.clone(), mode });
             }
             if !names.is_collapsed(entry.session)? {
-                log.receipts.extend(ReceiptView::of(
-                    &*super::record(snapshot, entry.id.position)?,
-                    entry.id.index as usize,
-                    &session,
-                ));
+                let record = super::record(snapshot, entry.id.position)?;
+                let receipt = ReceiptView::of(&record, entry.id.index as usize, &session);
+                match namesake.map(Target::logical) {
+                    Some(path) => {
+                        log.elsewhere.extend(receipt.map(|receipt| ReceiptView { path, ..receipt }))
+                    }
+                    None => log.receipts.extend(receipt),
+                }
+            } else if namesake.is_some() {
+                // The counts are of this file's own receipts.
             } else if let Some(known) = log.collapsed.iter_mut().find(|known| known.session == session) {
                 known.receipts += 1;
             } else {

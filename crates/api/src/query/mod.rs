@@ -10,9 +10,11 @@ mod diff;
 mod events;
 mod files;
 mod history;
+mod namesakes;
 mod own;
 mod page;
 mod sessions;
+mod subagent;
 
 pub use blame::*;
 pub use calls::*;

@@ -13,7 +13,7 @@ use whodid_store::Snapshot;
 /// A root that has not ended counts as at work for so long after its last activity.
 const AT_WORK: Duration = Duration::from_secs(10 * 60);
 /// An ambiguous prefix names at most so many of its sessions.
-const MAX_CANDIDATES: usize = 10;
+pub(super) const MAX_CANDIDATES: usize = 10;
 
 exposed! {
     /// One page of sessions.
@@ -79,7 +79,8 @@ impl Ledger {
     }
 
     /// The one session whose id begins with `prefix`, with or without its `agent:`. A prefix of a
-    /// session and of its descendants means that session.
+    /// session and of its descendants means that session. A subagent is also found by the start of
+    /// its own part of the id.
     pub async fn find(&self, prefix: &str) -> Result<Session> {
         let prefix = SessionId::from(prefix);
         self.run(move |core| core.read(|snapshot| find(snapshot, prefix)))
@@ -220,7 +221,7 @@ fn find(snapshot: &Snapshot, prefix: SessionId) -> Result<SessionFacts> {
     }
     match <[_; 1]>::try_from(tops) {
         Ok([row]) => SessionFacts::of(snapshot, row),
-        Err(tops) if tops.is_empty() => Err(Error::UnknownSession(prefix)),
+        Err(tops) if tops.is_empty() => SessionFacts::of(snapshot, super::subagent::find(&lineage, prefix)?),
         Err(tops) => Err(Error::Ambiguous(tops.into_iter().map(|row| row.id).collect())),
     }
 }

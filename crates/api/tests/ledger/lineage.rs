@@ -155,3 +155,20 @@ async fn a_note_left_without_the_store_becomes_a_gap() {
     note(None).leave(&world.store()).unwrap();
     assert_eq!(state(&bystander).await, (Mode::Partial, 1));
 }
+
+#[tokio::test]
+async fn a_subagent_is_found_by_the_short_names_that_reports_give_it() {
+    let world = World::new().await;
+    for (root, child) in
+        [("claude:82ef1b89", "add8d26b"), ("claude:82ef1b89", "a77f"), ("codex:01a2", "a77e")]
+    {
+        world.start(root).await.spawn(format!("{root}/{child}"), Edge::Task).await.unwrap();
+    }
+    for name in ["add8", "claude:82ef/add8", "82/ad"] {
+        assert_eq!(world.ledger.find(name).await.unwrap().id().as_str(), "claude:82ef1b89/add8d26b");
+    }
+    assert!(matches!(world.ledger.find("a77").await, Err(Error::Ambiguous(ids)) if ids.len() == 2));
+    for name in ["", "/", "/add8", "01a2/add8", "d8d2", "x/82ef/add8"] {
+        assert!(matches!(world.ledger.find(name).await, Err(Error::UnknownSession(_))), "{name}");
+    }
+}

@@ -13,6 +13,7 @@ mod guard;
 mod leases;
 mod lineage;
 mod manual;
+mod namesakes;
 mod packs;
 mod privacy;
 mod processes;

@@ -25,15 +25,16 @@ impl Blame {
             let note = "some receipts can't be followed, so a line marked - may be a session's";
             writeln!(anstream::stderr(), "{UNSURE}incomplete:{UNSURE:#} {note}")?;
         }
+        if !self.format.json && blame.lines.iter().any(|lines| lines.same_as.is_some()) {
+            let note = "~ marks lines that the session wrote in another worktree; no receipt shows how they came here";
+            writeln!(anstream::stderr(), "{DIM}{note}{DIM:#}")?;
+        }
         Ok(printed)
     }
 }
 
 fn write_text(out: &mut dyn Write, blame: &whodid::Blame) -> io::Result<()> {
-    let names =
-        Vec::from_iter(blame.lines.iter().map(|lines| lines.session.as_ref().map_or("-".into(), short)));
-    let times =
-        Vec::from_iter(blame.lines.iter().map(|lines| lines.time.map(output::local).unwrap_or_default()));
+    let (names, times): (Vec<_>, Vec<_>) = blame.lines.iter().map(name_and_time).unzip();
     let widest = |cells: &[String]| cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
     let (name_width, time_width, texts) = (widest(&names), widest(&times), blame.line_texts());
     let digits = texts.len().to_string().len();
@@ -46,4 +47,12 @@ fn write_text(out: &mut dyn Write, blame: &whodid::Blame) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn name_and_time(lines: &whodid::BlamedLines) -> (String, String) {
+    match (lines.session.as_ref().zip(lines.time), &lines.same_as) {
+        (Some((session, time)), _) => (short(session), output::local(time)),
+        (None, Some(same)) => (format!("~{}", short(&same.session)), output::local(same.time)),
+        (None, None) => ("-".into(), String::new()),
+    }
 }

@@ -3,6 +3,7 @@
 use crate::failure::{Failure, Result};
 use crate::output::{self, BAD, Columns, DIM, Format, GOOD, STRONG, UNSURE, counted, paint, short};
 use crate::user;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use whodid::internal::Escaped;
@@ -30,12 +31,14 @@ impl Log {
             let mut more = ledger.log(&self.path, page).await?;
             more.incomplete.retain(|session| !log.incomplete.contains(session));
             log.receipts.extend(more.receipts);
+            log.elsewhere.extend(more.elsewhere);
             log.collapsed.extend(more.collapsed);
             log.incomplete.extend(more.incomplete);
             log.next = more.next;
         }
         if self.may_be_a_typo
             && log.receipts.is_empty()
+            && log.elsewhere.is_empty()
             && log.collapsed.is_empty()
             && self.path.symlink_metadata().is_err()
         {
@@ -58,26 +61,36 @@ fn write_text(out: &mut dyn Write, log: &PathLog, is_folder: bool) -> io::Result
         counted(log.receipts.len() as u64 + collapsed, "receipt")
     )?;
     if log.receipts.is_empty() && collapsed == 0 {
-        return out.write_all(if is_folder {
+        out.write_all(if is_folder {
             b"  No tool declared this folder itself. Each file in it has a log of its own.\n"
         } else {
             b"  No tool declared this file. A shell, a person or a merge may still have changed it.\n"
-        });
+        })?;
     }
+    rows(log, &log.receipts).write(out, "  ")?;
+    for child in &log.collapsed {
+        let (receipts, session) = (counted(child.receipts, "receipt"), short(&child.session));
+        writeln!(out, "  {receipts} of {session}, which is archived or deleted")?;
+    }
+    let mut namesakes = BTreeMap::<_, Vec<_>>::new();
+    log.elsewhere
+        .iter()
+        .for_each(|receipt| namesakes.entry(receipt.path.to_string()).or_default().push(receipt));
+    for (path, receipts) in namesakes {
+        let count = counted(receipts.len(), "receipt");
+        writeln!(out, "\n{} · {count} in another worktree, merged or not\n", paint(STRONG, path))?;
+        rows(log, receipts).write(out, "  ")?;
+    }
+    Ok(())
+}
+
+fn rows<'a>(log: &PathLog, receipts: impl IntoIterator<Item = &'a ReceiptView>) -> Columns {
     let mut rows = Columns::default();
-    for receipt in &log.receipts {
+    for receipt in receipts {
         let incomplete = log.incomplete.iter().find(|known| known.session == receipt.session);
         rows.push(cells(receipt).into_iter().chain(incomplete.map(|known| output::mode(known.mode))));
     }
-    rows.write(out, "  ")?;
-    log.collapsed.iter().try_for_each(|child| {
-        writeln!(
-            out,
-            "  {} of {}, which is archived or deleted",
-            counted(child.receipts, "receipt"),
-            short(&child.session)
-        )
-    })
+    rows
 }
 
 fn cells(receipt: &ReceiptView) -> [String; 7] {

@@ -187,3 +187,17 @@ async fn forget_erases_a_root_and_gc_keeps_the_rest() {
     assert_eq!(run(&world, &["changes", "9f"]).status.code(), Some(1));
     assert_eq!(json(&world, &["--json"])["files"], before);
 }
+
+#[tokio::test]
+async fn log_and_blame_show_what_was_written_in_a_merged_worktree() {
+    let world = World::new().await;
+    world.sh("git init -qb main && git commit -qm first --allow-empty && git worktree add -q ../home/side");
+    let side = world.ledger.start("side", world.top().join("home/side")).await.unwrap();
+    world.apply(&side, Change::new().write("new", "text\n")).await;
+    world.sh(
+        "(cd ../home/side && git add new && git commit -qm new) && git merge -q side && echo mine >> new",
+    );
+    world.sh("git worktree remove ../home/side");
+    let screens = ["log", "blame"].map(|command| screen(whodid(&world).args([command, "new"])));
+    insta::assert_snapshot!("merged_worktree", screens.join("\n"));
+}

@@ -23,6 +23,15 @@ pub fn is_rebasing(top: &Path) -> bool {
     git_folder(top).is_some_and(|git| REBASES.iter().any(|name| git.join(name).is_dir()))
 }
 
+pub fn linked_worktrees(repository: &Path) -> Vec<CanonicalPath> {
+    let top = |git: PathBuf| {
+        let dot_git = git.join(as_path(&first_line(&git.join("gitdir"))?));
+        fs::canonicalize(dot_git.parent()?).ok().map(CanonicalPath::new)
+    };
+    let linked = fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten();
+    linked.filter_map(|entry| top(entry.path())).collect()
+}
+
 fn git_folder(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
     // A linked worktree or a submodule has a file that names its Git folder.

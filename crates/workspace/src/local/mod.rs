@@ -66,6 +66,10 @@ impl Provider for LocalProvider {
         locate::is_rebasing(folder.as_path())
     }
 
+    async fn linked_worktrees(&self, repository: &CanonicalPath) -> Vec<CanonicalPath> {
+        locate::linked_worktrees(repository.as_path())
+    }
+
     async fn resolve(&self, path: &Path, leaf: Leaf) -> io::Result<Resolved> {
         resolve::resolve(path, leaf)
     }
