@@ -67,7 +67,11 @@ fn findings(call: &UnknownCall) -> String {
         findings.push(format!("differed {when}, writer unknown: {}", paths.join(", ")));
     }
     findings.extend(match call.audit {
-        AuditState::Complete => is_quiet(call).then(|| paint(DIM, "nothing seen in the workspace")),
+        AuditState::Complete => {
+            // An audit leaves out what receipts explain, which for a run may be all that it did.
+            let beyond = if call.tool.as_str() == "run" { " beyond its receipts" } else { "" };
+            is_quiet(call).then(|| paint(DIM, format_args!("nothing seen in the workspace{beyond}")))
+        }
         AuditState::Incomplete => {
             let gap = call.not_seen.iter().find(|gap| gap.kind.is_gap()).map(not_seen).unwrap_or_default();
             Some(paint(UNSURE, format_args!("audit incomplete: {gap}")))

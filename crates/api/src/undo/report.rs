@@ -126,6 +126,8 @@ words! {
         Unavailable = "unavailable",
         /// What an operation found or left there was not seen.
         Unseen = "unseen",
+        /// A FIFO, a socket or a device was there, which an undo can't make.
+        Special = "special",
         /// The path can't be read, or one of its folders is now a link.
         Unreadable = "unreadable",
         /// The path lies outside the lineage's workspaces and every granted folder.

@@ -48,8 +48,10 @@ impl Scope<'_> {
             return Ok(Ok(reversed));
         } else if *now == State::Unknown {
             return Ok(Err(Obstacle::Unreadable));
-        } else if !before.is_known() || !after.is_known() || *before == State::Special {
+        } else if !before.is_known() || !after.is_known() {
             return Ok(Err(Obstacle::Unseen));
+        } else if *before == State::Special {
+            return Ok(Err(Obstacle::Special));
         } else if before.has_same_content(after) || now.has_same_content(before) {
             // Only the mode is left to take back.
         } else if now.has_same_content(after) {

@@ -150,7 +150,8 @@ impl Scope<'_> {
         for (folder, then) in &survey.workspaces {
             let obstacle = match self.core.locate(folder.as_path()) {
                 Err(Error::Workspace(error)) if error.kind() == std::io::ErrorKind::NotFound => {
-                    let held = pending.iter().filter(|path| holder(path) == Some(folder));
+                    // A file that the lineage added looks undone, and may live on in a merge.
+                    let held = picture.places.keys().filter(|path| holder(path) == Some(folder));
                     picture.faults.extend(held.map(|path| (path.clone(), (Obstacle::WorkspaceGone, None))));
                     continue;
                 }

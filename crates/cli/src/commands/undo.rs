@@ -147,6 +147,7 @@ fn why(refusal: &Refusal) -> String {
         (Obstacle::Binary, _) => "no evidence: not text",
         (Obstacle::Unavailable, _) => "its evidence is unavailable",
         (Obstacle::Unseen, _) => "what an operation found or left here was not seen",
+        (Obstacle::Special, _) => "a FIFO, socket or device was here, which undo can't make again",
         (Obstacle::Unreadable, _) => "can't be read, or lies behind a link",
         (Obstacle::Outside, _) => "outside the workspace",
         (Obstacle::Git, _) => "part of Git's own folder",

@@ -163,6 +163,17 @@ socket.socket(socket.AF_UNIX).bind('socket'); socket.socket(socket.AF_UNIX).bind
 }
 
 #[test]
+fn an_undo_that_needs_a_fifo_back_is_refused_whole() {
+    let stage = Stage::new("echo text > a; mkfifo pipe");
+    stage.run("", "rm a pipe");
+    let after = stage.tree();
+    let said = stage.sh(&format!("! whodid undo {}", stage.session()));
+    assert!(said.contains("pipe  a FIFO, socket or device was here"), "{said}");
+    assert!(said.contains("nothing seen in the workspace beyond its receipts"), "{said}");
+    assert_eq!(stage.tree(), after);
+}
+
+#[test]
 fn a_folder_that_is_replaced_by_a_link() {
     let rows = ["modified old", "deleted old/in", "deleted old/in/w", "deleted old/z"];
     for target in ["src", "old", "nowhere"] {
