@@ -1,163 +1,160 @@
-//! Reads the changes of the commits that matter, and links them.
+//! Links opened commits to sessions and to their edits.
 
-use super::gather::Gathered;
-use super::view::*;
-use crate::ledger::{Core, wait};
-use crate::query::Names;
-use crate::{Error, Result};
+use super::opened::{Edited, Opened, grouped};
+use super::repository::Repository;
+use crate::Result;
+use foldhash::{HashMap, HashSet};
 use whodid_events::*;
-use whodid_projections::commits::{Join, Link, Reach, Recorded};
-use whodid_projections::views::Lineage;
-use whodid_store::Snapshot;
+use whodid_projections::commits::{Link, LinkConfidence, Party, Spans, WINDOW};
 
-/// The join of one repository with one snapshot.
-pub struct Linker<'a> {
-    core: &'a Core,
-    workspace: &'a Workspace,
-    pub recorded: &'a Recorded,
-    pub join: Join<'a>,
-    pub names: Names,
-    asked: Option<usize>,
-    /// The mode of each party's root.
-    pub modes: Vec<Mode>,
+/// Which links to look for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// Those of medium confidence and above.
+    Likely,
+    /// All.
+    All,
 }
 
-/// A commit with its changes.
-pub struct Opened {
-    /// Its index in the join.
-    pub index: usize,
-    /// `None` where the repository can't tell.
-    pub paths: Option<Vec<CommitPath>>,
-    /// The receipts that left its bytes: the index of a path, and a session.
-    pub same_content: Vec<(usize, RootNo, SessionNo)>,
-}
-
-impl Opened {
-    pub fn paths(&self) -> &[CommitPath] {
-        self.paths.as_deref().unwrap_or_default()
-    }
-}
-
-impl<'a> Linker<'a> {
-    pub fn new(core: &'a Core, snapshot: &Snapshot, gathered: &'a Gathered) -> Result<Self> {
-        let Gathered { workspace, recorded, asked, .. } = gathered;
-        let lineage = snapshot.view::<Lineage>()?;
-        let modes = recorded
-            .parties
-            .iter()
-            .map(|party| Ok(lineage.root(party.root)?.map_or(Mode::Partial, |root| root.mode)));
-        let (modes, names) = (modes.collect::<Result<_>>()?, Names::new(snapshot)?);
-        Ok(Self { core, workspace, recorded, join: Join::new(recorded), names, asked: *asked, modes })
-    }
-
-    /// Reads what each of these commits changes.
-    pub fn open(&self, indexes: impl IntoIterator<Item = usize>) -> Result<Vec<Opened>> {
-        let (indexes, commits): (Vec<_>, Vec<_>) =
-            indexes.into_iter().map(|index| (index, &self.recorded.commits[index])).unzip();
-        let changes = wait(self.core.git.changes(self.workspace, &commits)).map_err(Error::Workspace)?;
-        let opened = indexes.into_iter().zip(changes);
-        Ok(opened.map(|(index, paths)| Opened { index, paths, same_content: Vec::new() }).collect())
-    }
-
-    /// Compares the committed bytes of every edited path with its receipts.
-    pub fn compare_contents(&self, commits: &mut [Opened]) -> Result<()> {
-        let mut wanted = Vec::new();
-        for (commit, opened) in commits.iter().enumerate() {
-            let edited = opened
-                .paths()
-                .iter()
-                .enumerate()
-                .filter(|(_, at)| self.recorded.edits.contains_key(&at.path));
-            wanted.extend(edited.filter_map(|(path, at)| Some(((commit, path), at.blob?))));
+impl Repository<'_> {
+    /// The roots that may have a link to one of `commits`, in order.
+    pub fn parties(&self, commits: &[Opened], reach: Reach) -> Result<Vec<Party>> {
+        let Some(oldest) = commits.first().map(|commit| self.commits()[commit.index].time) else {
+            return Ok(Vec::new());
+        };
+        let credited = commits.iter().flat_map(|commit| self.join.credited(commit.index));
+        let mut roots: HashSet<_> = credited.map(|(root, _)| root).collect();
+        for root in self.lineage.active_since(Time(oldest.0.saturating_sub(WINDOW.as_millis() as u64)))? {
+            roots.insert(root?);
         }
-        let (places, blobs): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
-        let digests = self.core.git.digests(self.workspace, &blobs, self.core.limits().hashed_file);
-        for ((commit, path), digests) in places.into_iter().zip(wait(digests).map_err(Error::Workspace)?) {
-            let name = &commits[commit].paths()[path].path;
-            let mut writers: Vec<_> =
-                digests.into_iter().flat_map(|digest| self.join.writers(name, digest)).collect();
-            writers.sort_unstable();
-            writers.dedup();
-            commits[commit]
-                .same_content
-                .extend(writers.into_iter().map(|(root, session)| (path, root, session)));
+        let mut seen = HashSet::default();
+        for (edited, _) in commits.iter().flat_map(|commit| &commit.edited) {
+            if reach == Reach::All && seen.insert(&edited.path) {
+                roots.extend(edited.editors.iter().map(|(root, _)| *root));
+            }
+        }
+        let mut roots = Vec::from_iter(roots);
+        roots.sort_unstable();
+        roots.into_iter().map(|root| self.party(root.session())).collect()
+    }
+
+    /// The ranked links to `parties` of each of `commits`, which are in order.
+    pub fn links<'a>(
+        &'a self,
+        commits: &'a [Opened],
+        parties: &'a [Party],
+        reach: Reach,
+    ) -> Result<Vec<Vec<Link<'a>>>> {
+        let headers = Vec::from_iter(commits.iter().map(|commit| &self.commits()[commit.index]));
+        let (mut rivals, mut by_root) = (vec![Vec::new(); commits.len()], HashMap::<_, Vec<_>>::default());
+        for (index, party) in parties.iter().enumerate() {
+            by_root.entry(party.root).or_default().push(index);
+            rivals[party.window(&headers)].iter_mut().for_each(|rivals| rivals.push(index));
+        }
+        let covering = |(root, session): (RootNo, SessionNo)| {
+            let of_root = by_root.get(&root).into_iter().flatten().copied();
+            of_root.filter(move |party| parties[*party].covers(root, session))
+        };
+        let mut shared = vec![Vec::new(); parties.len()];
+        let mut all = Vec::with_capacity(commits.len());
+        for ((commit, header), mut rivals) in commits.iter().zip(&headers).zip(rivals) {
+            rivals.extend(self.join.credited(commit.index).flat_map(covering));
+            rivals.sort_unstable();
+            rivals.dedup();
+            let near = rivals.len();
+            for (edited, _) in &commit.edited {
+                let Edited { path, editors, .. } = &**edited;
+                // A commit may have a great many rivals, and a path a great many editors. Go by the fewer.
+                if reach == Reach::Likely && near < editors.len() {
+                    let sharing = rivals.iter().filter(|party| parties[**party].is_among(editors));
+                    sharing.for_each(|party| shared[*party].push(&**path));
+                    continue;
+                }
+                for party in editors.iter().copied().flat_map(covering) {
+                    let (own, is_near) =
+                        (&mut shared[party], || rivals[..near].binary_search(&party).is_ok());
+                    if own.is_empty() && !is_near() {
+                        if reach == Reach::Likely {
+                            continue;
+                        }
+                        rivals.push(party);
+                    }
+                    if own.last().is_none_or(|last| !std::ptr::eq(*last, &**path)) {
+                        own.push(&**path);
+                    }
+                }
+            }
+            let link = |party: usize| {
+                self.join.link(commit.index, &parties[party], std::mem::take(&mut shared[party]))
+            };
+            let is_wanted = |link: &Link| reach == Reach::All || link.confidence <= LinkConfidence::Medium;
+            let mut links = Vec::from_iter(rivals.into_iter().map(link).filter(is_wanted));
+            links.sort_by_key(|link| link.rank(header));
+            all.push(links);
+        }
+        self.add_edits(commits, all.iter_mut().map(|links| &mut links[..]).collect())?;
+        Ok(all)
+    }
+
+    /// The link of each of `commits` to one party.
+    pub fn links_to<'a>(&'a self, commits: &'a [Opened], party: &'a Party) -> Result<Vec<Link<'a>>> {
+        let shared = |commit: &'a Opened| commit.shared_with(party).map(|edited| &*edited.path).collect();
+        let mut links =
+            Vec::from_iter(commits.iter().map(|commit| self.join.link(commit.index, party, shared(commit))));
+        self.add_edits(commits, links.chunks_mut(1).collect())?;
+        Ok(links)
+    }
+
+    /// Gives each direct link the edits of its span, by path and then in order.
+    fn add_edits<'a>(&self, commits: &'a [Opened], mut links: Vec<&mut [Link<'a>]>) -> Result<()> {
+        let (mut spans, mut asked) = (HashMap::default(), Vec::new());
+        for (place, (commit, links)) in commits.iter().zip(&links).enumerate() {
+            for (rank, link) in links.iter().enumerate().filter(|(_, link)| link.kind.is_direct()) {
+                let party = link.party;
+                spans.entry(&party.id).or_insert_with(|| Spans::of(&self.join, party));
+                for edited in commit.shared_with(party) {
+                    for (file, worktree) in &edited.files {
+                        let asker = Asker {
+                            party,
+                            commit: commit.index,
+                            link: (place, rank),
+                            path: &edited.path,
+                            worktree: *worktree,
+                        };
+                        asked.push(((*file, party.root), asker));
+                    }
+                }
+            }
+        }
+        let (wanted, askers) = grouped(&mut asked, |asker| (asker.party.members.is_some(), asker.commit));
+        self.view.edits(&wanted, None, |index, edit| {
+            // These are a root's, and perhaps those of one of its children.
+            let askers = askers[index];
+            let (whole, part) = askers.split_at(askers.partition_point(|(_, at)| at.party.members.is_none()));
+            for askers in [whole, part] {
+                let Some((_, Asker { party, worktree, .. })) = askers.first() else { continue };
+                let end = spans[&party.id].end(*worktree, edit.began);
+                let found = end.and_then(|end| askers.binary_search_by_key(&end, |(_, at)| at.commit).ok());
+                if let Some(found) = found.filter(|_| party.covers(party.root, edit.session)) {
+                    let Asker { link: (place, rank), path, .. } = askers[found].1;
+                    links[place][rank].edits.push((path, edit.clone()));
+                }
+            }
+        })?;
+        for link in links.into_iter().flatten() {
+            link.edits.sort_by_key(|(path, edit)| (*path, edit.began));
         }
         Ok(())
     }
-
-    /// The commits to which a party has a direct link.
-    pub fn direct(&self, party: usize) -> Vec<usize> {
-        (0..self.recorded.commits.len()).filter(|commit| self.join.is_direct(*commit, party)).collect()
-    }
-
-    /// Whether a commit has a path that a party changed.
-    pub fn shares_a_path(&self, commit: &Opened, party: usize) -> bool {
-        commit.paths().iter().any(|at| self.join.edits_of(&at.path, party).next().is_some())
-    }
-
-    /// The ranked links of each commit.
-    pub fn links(&self, commits: &[Opened], reach: Reach) -> Vec<Vec<Link<'a>>> {
-        self.join
-            .links(&commits.iter().map(|commit| (commit.index, commit.paths())).collect::<Vec<_>>(), reach)
-    }
-
-    pub fn view(&self, opened: &Opened, links: &[Link]) -> Result<CommitView> {
-        let commit = &self.recorded.commits[opened.index];
-        let most = self.core.limits().links_per_commit as usize;
-        let is_shown = |(rank, link): &(usize, &Link)| {
-            *rank < most || link.kind.is_direct() || Some(link.party) == self.asked
-        };
-        let shown = links.iter().enumerate().filter(is_shown).map(|(_, link)| self.link_view(opened, link));
-        let shown = shown.collect::<Result<Vec<_>>>()?;
-        let same_content = opened.same_content.iter().map(|(path, _, session)| {
-            Ok(SameContent { session: self.names.id(*session)?, path: logical(&opened.paths()[*path].path) })
-        });
-        Ok(CommitView {
-            hash: commit.id.name(),
-            subject: Summary::new(&commit.subject),
-            time: commit.time,
-            paths: opened.paths.as_ref().map(|paths| paths.len() as u64),
-            more_links: (links.len() - shown.len()) as u64,
-            links: shown,
-            same_content: same_content.collect::<Result<_>>()?,
-        })
-    }
-
-    fn link_view(&self, opened: &Opened, link: &Link) -> Result<CommitLink> {
-        let mut linked_calls = Vec::new();
-        for (_, edit) in &link.edits {
-            let is_shown = !self.names.is_collapsed(edit.session)?;
-            linked_calls.extend(edit.key.as_ref().filter(|_| is_shown).map(|key| (edit.began, key)));
-        }
-        linked_calls.sort_unstable();
-        linked_calls.dedup();
-        let (call, made_by) = match link.call {
-            Some((_, call)) => {
-                let key = (!self.names.is_collapsed(call.session)?).then(|| call.key.clone());
-                (key, Some(self.names.id(call.session)?))
-            }
-            None => (None, None),
-        };
-        let mode = self.modes[link.party];
-        Ok(CommitLink {
-            session: self.recorded.parties[link.party].id.clone(),
-            mode,
-            kind: link.kind,
-            strength: link.kind.strength(),
-            confidence: link.confidence,
-            ambiguous: link.is_ambiguous || link.is_surplus,
-            call,
-            made_by,
-            linked_calls: linked_calls.into_iter().map(|(_, key)| key.clone()).collect(),
-            linked_paths: link.edits.chunk_by(|a, b| a.0 == b.0).map(|edits| logical(edits[0].0)).collect(),
-            shared_paths: link.shared.iter().map(|path| logical(path)).collect(),
-            facts: facts(link, opened.paths.is_some(), mode),
-            limitation: limitation(link),
-        })
-    }
 }
 
-fn logical(path: &[u8]) -> LogicalPath {
-    let top = CanonicalPath::new("/");
-    LogicalPath::new(top.join(path).as_path(), &top, None)
+/// A direct link that waits for its party's edits of one file.
+#[derive(Clone, Copy)]
+struct Asker<'a> {
+    party: &'a Party,
+    commit: usize,
+    /// Its commit's place among the opened ones, and its own among that one's links.
+    link: (usize, usize),
+    path: &'a [u8],
+    worktree: FolderTag,
 }

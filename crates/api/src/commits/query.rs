@@ -1,6 +1,8 @@
 //! A session's commits, and a commit's sessions.
 
-use super::linked::{Linker, Opened};
+use super::linked::Reach;
+use super::opened::Opened;
+use super::repository::Repository;
 use super::view::Commits;
 use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
@@ -8,7 +10,7 @@ use crate::{Error, Invalid, Ledger, Page, Result, Session};
 use foldhash::HashSet;
 use std::path::PathBuf;
 use whodid_events::*;
-use whodid_projections::commits::Reach;
+use whodid_projections::commits::Party;
 
 /// Which commits to link.
 #[derive(Debug, Clone)]
@@ -71,29 +73,35 @@ impl Core {
         self.take_in_gap_notes()?;
         self.settle_overdue(None)?;
         self.read(|snapshot| {
-            let gathered =
-                self.gather(snapshot, workspace, session, wanted.as_deref().unwrap_or_default())?;
-            let (linker, commits) = (Linker::new(self, snapshot, &gathered)?, &gathered.recorded.commits);
-            let (opened, next, reach) = if let Some(party) = gathered.asked.filter(|_| wanted.is_none()) {
+            let repository =
+                Repository::read(self, snapshot, workspace, wanted.as_deref().unwrap_or_default())?;
+            let (commits, asked) =
+                (repository.commits(), session.map(|session| repository.party(session.no)).transpose()?);
+            let (mut opened, next, reach) = if let Some(party) = asked.as_ref().filter(|_| wanted.is_none()) {
                 let (opened, next) =
-                    self.page_of(page, linker.of_party(party)?, |at| commits[at.index].id)?;
+                    self.page_of(page, repository.of_party(party)?, |at| commits[at.index].id)?;
                 (opened, next, Reach::All)
             } else {
                 let only: Option<HashSet<_>> = wanted.as_ref().map(|wanted| wanted.iter().collect());
                 let is_wanted = |at: &usize| only.as_ref().is_none_or(|only| only.contains(&commits[*at].id));
                 let indexes = (0..commits.len()).filter(is_wanted).collect();
                 let (indexes, next) = self.page_of(page, indexes, |at| commits[*at].id)?;
-                let mut opened = linker.open(indexes)?;
-                linker.compare_contents(&mut opened)?;
-                (opened, next, if only.is_some() { Reach::All } else { Reach::Likely })
+                (repository.open(indexes)?, next, if only.is_some() { Reach::All } else { Reach::Likely })
             };
-            let linked = opened.iter().zip(linker.links(&opened, reach)).rev();
+            repository.compare_contents(&mut opened)?;
+            let mut parties = repository.parties(&opened, reach)?;
+            // A child is a party of its own, beside its root.
+            parties.extend(asked.clone().filter(|asked| asked.members.is_some()));
+            let linked = opened.iter().zip(repository.links(&opened, &parties, reach)?).rev();
+            let shown = linked.map(|(commit, links)| repository.show(commit, &links, asked.as_ref()));
             Ok(Commits {
                 session: session.map(|session| session.id.clone()),
-                mode: gathered.asked.map(|party| linker.modes[party]),
-                commits: linked.map(|(commit, links)| linker.view(commit, &links)).collect::<Result<_>>()?,
-                unmatched_calls: gathered.asked.map_or(0, |party| linker.join.fruitless_calls(party) as u64),
-                cut: gathered.is_cut,
+                mode: asked.as_ref().map(|party| party.mode),
+                commits: shown.collect::<Result<_>>()?,
+                unmatched_calls: asked
+                    .as_ref()
+                    .map_or(0, |party| repository.join.fruitless_calls(party) as u64),
+                cut: repository.is_cut,
                 next,
             })
         })
@@ -130,20 +138,22 @@ impl Core {
     }
 }
 
-impl Linker<'_> {
+impl Repository<'_> {
     /// Commits that only share a path stand in for direct links, and go once there is one.
-    fn of_party(&self, party: usize) -> Result<Vec<Opened>> {
-        let (who, commits) = (&self.recorded.parties[party], &self.recorded.commits);
-        let has_direct = !self.direct(party).is_empty();
-        let is_near = |commit| self.join.is_direct(commit, party) || self.join.is_in_window(commit, party);
+    fn of_party(&self, party: &Party) -> Result<Vec<Opened>> {
+        let (commits, has_direct) = (self.commits(), self.join.direct(party).next().is_some());
+        let is_near = |commit| self.join.is_direct(commit, party) || party.has_in_window(&commits[commit]);
         let may_matter =
-            |commit: &usize| !has_direct || is_near(*commit) || commits[*commit].time >= who.started;
+            |commit: &usize| !has_direct || is_near(*commit) || commits[*commit].time >= party.started;
         let mut opened = self.open((0..commits.len()).filter(may_matter))?;
-        opened.retain(|commit| is_near(commit.index) || self.shares_a_path(commit, party));
-        self.compare_contents(&mut opened)?;
-        let has_its_bytes =
-            |commit: &Opened| commit.same_content.iter().any(|(_, root, no)| who.covers(*root, *no));
-        opened.retain(|commit| !has_direct || is_near(commit.index) || has_its_bytes(commit));
+        opened.retain(|commit| is_near(commit.index) || commit.shares_a_path(party));
+        if has_direct {
+            let far = opened.iter().filter(|commit| !is_near(commit.index));
+            let same = self.same_content(far, |edited| party.is_among(&edited.editors))?;
+            let own = same.into_iter().filter(|(_, (_, root, session))| party.covers(*root, *session));
+            let has_its_bytes: HashSet<_> = own.map(|(commit, _)| commit).collect();
+            opened.retain(|commit| is_near(commit.index) || has_its_bytes.contains(&commit.index));
+        }
         Ok(opened)
     }
 }

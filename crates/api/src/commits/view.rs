@@ -1,7 +1,10 @@
 //! Commits and their links as they are shown, and the words for what each link does and does not say.
 
+use super::opened::Opened;
+use super::repository::Repository;
+use crate::Result;
 use whodid_events::*;
-use whodid_projections::commits::{Link, LinkConfidence, LinkKind, LinkStrength};
+use whodid_projections::commits::{Link, LinkConfidence, LinkKind, LinkStrength, Party};
 
 exposed! {
     /// One page of commits.
@@ -89,7 +92,73 @@ impl CommitLink {
     }
 }
 
-pub(super) fn facts(link: &Link, are_paths_known: bool, mode: Mode) -> Vec<&'static str> {
+impl Repository<'_> {
+    /// The link of the party that was `asked` about is shown whatever its rank.
+    pub(super) fn show(&self, opened: &Opened, links: &[Link], asked: Option<&Party>) -> Result<CommitView> {
+        let commit = &self.commits()[opened.index];
+        let most = self.core.limits().links_per_commit as usize;
+        let is_shown = |(rank, link): &(usize, &Link)| {
+            *rank < most || link.kind.is_direct() || asked.is_some_and(|asked| asked.id == link.party.id)
+        };
+        let shown = links.iter().enumerate().filter(is_shown).map(|(_, link)| self.show_link(opened, link));
+        let shown = shown.collect::<Result<Vec<_>>>()?;
+        let same_content = opened.same_content.iter().map(|(path, _, session)| {
+            Ok(SameContent { session: self.names.id(*session)?, path: logical(&opened.edited[*path].0.path) })
+        });
+        Ok(CommitView {
+            hash: commit.id.name(),
+            subject: Summary::new(&commit.subject),
+            time: commit.time,
+            paths: opened.paths,
+            more_links: (links.len() - shown.len()) as u64,
+            links: shown,
+            same_content: same_content.collect::<Result<_>>()?,
+        })
+    }
+
+    fn show_link(&self, opened: &Opened, link: &Link) -> Result<CommitLink> {
+        let mut linked_calls = Vec::new();
+        for (_, edit) in &link.edits {
+            let is_shown = !self.names.is_collapsed(edit.session)?;
+            linked_calls.extend(edit.key.as_ref().filter(|_| is_shown).map(|key| (edit.began, key)));
+        }
+        linked_calls.sort_unstable();
+        linked_calls.dedup();
+        let (call, made_by) = match link.call {
+            Some((_, call)) => {
+                let key = (!self.names.is_collapsed(call.session)?).then(|| call.key.clone());
+                (key, Some(self.names.id(call.session)?))
+            }
+            None => (None, None),
+        };
+        Ok(CommitLink {
+            session: link.party.id.clone(),
+            mode: link.party.mode,
+            kind: link.kind,
+            strength: link.kind.strength(),
+            confidence: link.confidence,
+            ambiguous: link.is_ambiguous || link.is_surplus,
+            call,
+            made_by,
+            linked_calls: linked_calls.into_iter().map(|(_, key)| key.clone()).collect(),
+            linked_paths: link.edits.chunk_by(|a, b| a.0 == b.0).map(|edits| logical(edits[0].0)).collect(),
+            shared_paths: link.shared.iter().map(|path| logical(path)).collect(),
+            facts: facts(link, opened.paths.is_some()),
+            limitation: limitation(link),
+        })
+    }
+}
+
+fn logical(path: &[u8]) -> LogicalPath {
+    // Only a name that could be taken for the home folder is spelt differently.
+    if !path.starts_with(b"~") {
+        return LogicalPath::from_bytes(path);
+    }
+    let top = CanonicalPath::new("/");
+    LogicalPath::new(top.join(path).as_path(), &top, None)
+}
+
+fn facts(link: &Link, are_paths_known: bool) -> Vec<&'static str> {
     let (is_direct, kind) = (link.kind.is_direct(), link.kind);
     let is_in_window = !is_direct && kind != LinkKind::FileContext;
     let seen = |holds: fn(&whodid_projections::commits::Sighting) -> bool| {
@@ -114,12 +183,12 @@ pub(super) fn facts(link: &Link, are_paths_known: bool, mode: Mode) -> Vec<&'sta
         ),
         (is_direct && link.edits.is_empty(), CommitLink::NO_EDIT),
         (!are_paths_known, "The repository lacks what would tell the commit's paths."),
-        (mode != Mode::Full, "The session is not wholly recorded."),
+        (link.party.mode != Mode::Full, "The session is not wholly recorded."),
     ];
     facts.into_iter().filter_map(|(holds, fact)| holds.then_some(fact)).collect()
 }
 
-pub(super) fn limitation(link: &Link) -> &'static str {
+fn limitation(link: &Link) -> &'static str {
     match link.kind {
         LinkKind::Explicit => "Anyone can write a trailer, and it does not say who wrote a line.",
         LinkKind::ObservedCommit if link.is_ambiguous => {

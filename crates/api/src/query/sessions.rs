@@ -5,6 +5,7 @@ use crate::ledger::Core;
 use crate::session::SessionFacts;
 use crate::{Error, Ledger, Result, Session};
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 use whodid_events::*;
 use whodid_projections::views::{Calls, Lineage, NetState, RootRow, SessionRow};
@@ -120,28 +121,24 @@ impl Session {
 impl Core {
     fn sessions(&self, snapshot: &Snapshot, workspace: Option<&Workspace>, page: Page) -> Result<Sessions> {
         let names = Names::new(snapshot)?;
-        let mut roots = match workspace {
-            Some(workspace) => {
-                let roots = names
-                    .lineage
-                    .recent_in(project(&names.lineage, workspace)?.as_ref().unwrap_or(workspace.project()))?;
-                roots
-                    .map(|no| no.and_then(|no| Ok(names.lineage.root(no)?.map(|root| (no, root)))))
-                    .filter_map(Result::transpose)
-                    .collect()
-            }
-            None => names.lineage.roots()?.collect::<Result<Vec<_>, _>>(),
-        }?;
-        roots.sort_by_key(|(_, root)| std::cmp::Reverse((root.active, root.latest)));
+        let lineage = &*names.lineage;
+        let nearest = workspace.map(|workspace| project(lineage, workspace)).transpose()?.flatten();
         // A cursor is the last session listed. Its root is found again wherever it now stands.
-        let after = page.position().map(|after| names.lineage.session(SessionNo(after.0))).transpose()?;
+        let after = page.position().map(|after| lineage.session(SessionNo(after.0))).transpose()?;
         let after = after.map(|row| row.ok_or(crate::Invalid::Cursor)).transpose()?;
-        let roots = roots.iter().skip_while(|(no, _)| after.as_ref().is_some_and(|after| after.root != *no));
-        let members = roots.flat_map(|(no, root)| {
-            match names.row(no.session()).and_then(|top| Ok(names.lineage.lineage_of(&top)?)) {
-                Ok(rows) => tree_order(rows).into_iter().map(|row| Ok((row, root))).collect(),
-                Err(error) => vec![Err(error)],
-            }
+        let from = after.as_ref().map(|after| lineage.root(after.root)).transpose()?.flatten();
+        let roots = lineage.latest_first(
+            nearest.as_ref().or(workspace.map(Workspace::project)),
+            from.map_or(Time(u64::MAX), |root| root.active),
+        )?;
+        let roots = roots
+            .skip_while(|root| matches!((root, &after), (Ok((no, _)), Some(after)) if *no != after.root));
+        let members_of = |(no, root): (RootNo, RootRow)| -> Result<Vec<_>> {
+            let (rows, root) = (lineage.lineage_of(&*names.row(no.session())?)?, Rc::new(root));
+            Ok(tree_order(rows).into_iter().map(|row| Ok((row, root.clone()))).collect())
+        };
+        let members = roots.flat_map(|root| {
+            root.map_err(Error::from).and_then(members_of).unwrap_or_else(|error| vec![Err(error)])
         });
         let is_listed = |member: &Result<(SessionRow, _)>| matches!((member, &after), (Ok((row, _)), Some(after)) if row.no != after.no);
         let members = members.skip_while(is_listed).skip(after.iter().count());

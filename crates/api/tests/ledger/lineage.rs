@@ -172,3 +172,25 @@ async fn a_subagent_is_found_by_the_short_names_that_reports_give_it() {
         assert!(matches!(world.ledger.find(name).await, Err(Error::UnknownSession(_))), "{name}");
     }
 }
+
+#[tokio::test]
+async fn pages_of_sessions_run_from_the_latest_activity_within_and_across_minutes() {
+    let (world, mut sessions) = (World::new().await, Vec::new());
+    for number in 0..9 {
+        sessions.push(world.start(&number.to_string()).await);
+    }
+    let order = [4, 0, 8, 2, 7, 1, 6, 3, 5];
+    for number in order.into_iter().rev() {
+        world.clock.advance(std::time::Duration::from_secs(17));
+        world.apply(&sessions[number], Change::new().write(number.to_string(), "text")).await;
+    }
+    for folder in [None, Some(&*world.path(""))] {
+        let (mut page, mut listed) = (Some(Page::first().rows(2)), Vec::new());
+        while let Some(asked) = page {
+            let found = world.ledger.sessions(folder, asked).await.unwrap();
+            listed.extend(found.sessions.iter().map(|session| session.id.to_string()));
+            page = asked.next(found.next);
+        }
+        assert_eq!(listed, order.map(|number| number.to_string()));
+    }
+}

@@ -1,7 +1,6 @@
 //! Grades and ranks the links of a commit.
 
-use super::spans::PathEdits;
-use super::{Join, Sighting, WINDOW, last_instant};
+use super::{Join, Party, Sighting};
 use crate::views::{AppliedEdit, CommitCall};
 use std::cmp::Reverse;
 use whodid_events::*;
@@ -73,7 +72,7 @@ impl LinkKind {
 #[derive(Debug, Clone)]
 pub struct Link<'a> {
     /// The party.
-    pub party: usize,
+    pub party: &'a Party,
     /// The kind of tie.
     pub kind: LinkKind,
     /// How sure it is.
@@ -85,96 +84,35 @@ pub struct Link<'a> {
     /// Whether more commits fit its call than that can make.
     pub is_surplus: bool,
     /// The edits in the span that the commit ends, of paths that it has.
-    pub edits: Vec<(&'a [u8], &'a AppliedEdit)>,
+    pub edits: Vec<(&'a [u8], AppliedEdit)>,
     /// The commit's paths that the party changed at any time.
     pub shared: Vec<&'a [u8]>,
 }
 
-/// Which links to look for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// Those of medium confidence and above.
-    Likely,
-    /// All.
-    All,
-}
-
-impl<'a> Join<'a> {
-    /// The ranked links of each of `commits`, which are in order, each with the paths that it changes.
-    pub fn links(&self, commits: &[(usize, &[CommitPath])], reach: Reach) -> Vec<Vec<Link<'a>>> {
-        let mut rivals: Vec<_> = commits.iter().map(|(commit, _)| self.direct[*commit].clone()).collect();
-        let commit = |(index, _): &(usize, _)| &self.recorded.commits[*index];
-        for (index, party) in self.recorded.parties.iter().enumerate() {
-            let first = commits.partition_point(|at| last_instant(commit(at)) < party.started);
-            let count = commits[first..].partition_point(|at| commit(at).time <= party.active + WINDOW);
-            rivals[first..first + count].iter_mut().for_each(|rivals| rivals.push(index));
-        }
-        let ranked = commits.iter().zip(rivals).map(|(&(commit, paths), mut rivals)| {
-            let edited = paths.iter().filter_map(|changed| self.paths.get_key_value(&changed.path[..]));
-            let edited: Vec<_> = edited.map(|(path, edits)| (*path, edits)).collect();
-            if reach == Reach::All {
-                rivals.extend(edited.iter().flat_map(|(_, edits)| edits.parties()));
-            }
-            rivals.sort_unstable();
-            rivals.dedup();
-            let shared = shared_with(&rivals, &edited);
-            let links =
-                rivals.into_iter().zip(shared).map(|(party, shared)| self.link(commit, party, &shared));
-            let is_wanted = |link: &Link| reach == Reach::All || link.confidence <= LinkConfidence::Medium;
-            let mut links: Vec<_> = links.filter(is_wanted).collect();
-            links.sort_by_key(|link| self.rank(commit, link));
-            links
-        });
-        ranked.collect()
-    }
-
-    fn link(&self, commit: usize, party: usize, shared: &[Edited<'_, 'a>]) -> Link<'a> {
-        let (who, call) = (&self.recorded.parties[party], self.sighting(commit, party));
-        let in_span = shared
-            .iter()
-            .flat_map(|(path, edits)| edits.in_span(party, commit).iter().map(|placed| (*path, placed.edit)));
-        let (edits, shared) = (in_span.collect(), Vec::from_iter(shared.iter().map(|(path, _)| *path)));
-        let (kind, confidence) = match (self.is_direct(commit, party), self.is_in_window(commit, party)) {
-            (true, _) if self.is_named(commit, party) => (LinkKind::Explicit, LinkConfidence::Explicit),
-            (true, _) => (LinkKind::ObservedCommit, LinkConfidence::High),
-            (false, true) if !shared.is_empty() => (LinkKind::ObservedOverlap, LinkConfidence::High),
-            (false, true) if who.is_here => (LinkKind::Candidate, LinkConfidence::Medium),
-            (false, true) => (LinkKind::Candidate, LinkConfidence::Low),
-            (false, false) => (LinkKind::FileContext, LinkConfidence::None),
+impl Join {
+    /// The link of a party that has changed the `shared` paths of a commit. Its edits are left to add.
+    pub fn link<'a>(&'a self, commit: usize, party: &'a Party, shared: Vec<&'a [u8]>) -> Link<'a> {
+        let is_named = self.named(commit).any(|(root, session)| party.covers(root, session));
+        let call = self.sighting(commit, party);
+        let (kind, confidence) = match party.has_in_window(&self.recorded.commits[commit]) {
+            _ if is_named => (LinkKind::Explicit, LinkConfidence::Explicit),
+            _ if call.is_some() => (LinkKind::ObservedCommit, LinkConfidence::High),
+            true if !shared.is_empty() => (LinkKind::ObservedOverlap, LinkConfidence::High),
+            true if party.is_here => (LinkKind::Candidate, LinkConfidence::Medium),
+            true => (LinkKind::Candidate, LinkConfidence::Low),
+            false => (LinkKind::FileContext, LinkConfidence::None),
         };
-        let mut makers = self.makers[commit].iter().map(|sighting| &self.recorded.calls[sighting.call]);
-        let is_ambiguous =
-            kind == LinkKind::ObservedCommit && makers.any(|call| !who.covers(call.root, call.session));
+        let is_ambiguous = kind == LinkKind::ObservedCommit
+            && self.calls_of(commit).any(|(_, call)| !party.covers(call.root, call.session));
         let is_surplus = kind == LinkKind::ObservedCommit && call.is_some_and(|(by, _)| by.is_surplus);
-        Link { party, kind, confidence, call, is_ambiguous, is_surplus, edits, shared }
-    }
-
-    fn is_named(&self, commit: usize, party: usize) -> bool {
-        let mut named = self.recorded.named.get(&commit).into_iter().flatten();
-        named.any(|(root, session)| self.recorded.parties[party].covers(*root, *session))
-    }
-
-    fn rank(&self, commit: usize, link: &Link) -> impl Ord + use<'a> {
-        let (time, party) = (self.recorded.commits[commit].time, &self.recorded.parties[link.party]);
-        let distance = party.started.since(time).max(time.since(party.active));
-        (link.confidence, link.call.is_none(), Reverse(link.shared.len()), distance, &party.id)
+        Link { party, kind, confidence, call, is_ambiguous, is_surplus, edits: Vec::new(), shared }
     }
 }
 
-/// A path of a commit, and every recorded edit of it.
-type Edited<'j, 'a> = (&'a [u8], &'j PathEdits<'a>);
-
-/// The paths that each of `parties`, which are sorted, has changed. A commit may have a great many
-/// paths and parties, and a path a great many edits, so each path goes by the shorter list.
-fn shared_with<'j, 'a>(parties: &[usize], edited: &[Edited<'j, 'a>]) -> Vec<Vec<Edited<'j, 'a>>> {
-    let mut shared = vec![Vec::new(); parties.len()];
-    for &(path, edits) in edited {
-        let add = |place: usize| shared[place].push((path, edits));
-        if edits.count() < parties.len() {
-            edits.parties().filter_map(|party| parties.binary_search(&party).ok()).for_each(add);
-        } else {
-            (0..parties.len()).filter(|place| !edits.of(parties[*place]).is_empty()).for_each(add);
-        }
+impl<'a> Link<'a> {
+    /// Its place among the links of `commit`, the best first.
+    pub fn rank(&self, commit: &Commit) -> impl Ord + use<'a> {
+        let distance = self.party.started.since(commit.time).max(commit.time.since(self.party.active));
+        (self.confidence, self.call.is_none(), Reverse(self.shared.len()), distance, &self.party.id)
     }
-    shared
 }

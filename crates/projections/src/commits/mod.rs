@@ -6,12 +6,13 @@ mod link;
 mod makers;
 mod spans;
 
-pub use link::{Link, LinkConfidence, LinkKind, LinkStrength, Reach};
+pub use link::{Link, LinkConfidence, LinkKind, LinkStrength};
 pub use makers::{Sighting, UNSEEN_END};
+pub use spans::Spans;
 
-use crate::views::{AppliedEdit, CommitCall};
+use crate::views::CommitCall;
 use foldhash::{HashMap, HashSet};
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 use whodid_events::*;
 
 /// How far outside a call a committer time may lie. This is for clock skew.
@@ -19,7 +20,7 @@ pub const TOLERANCE: Duration = Duration::from_secs(2);
 /// How long a session's window stays open after its last activity.
 pub const WINDOW: Duration = Duration::from_secs(45 * 60);
 
-/// Everything that the join reads, apart from what each commit changes.
+/// What tells who made each commit.
 pub struct Recorded {
     /// The repository.
     pub repository: FolderTag,
@@ -29,12 +30,8 @@ pub struct Recorded {
     pub commits: Vec<Commit>,
     /// The sessions that each commit's trailers name, by the commit's index.
     pub named: HashMap<usize, Vec<(RootNo, SessionNo)>>,
-    /// The lineages to link to.
-    pub parties: Vec<Party>,
     /// The calls that may have made a commit.
     pub calls: Vec<CommitCall>,
-    /// The applied edits of each path below the top level, each with its worktree.
-    pub edits: HashMap<Vec<u8>, Vec<(FolderTag, AppliedEdit)>>,
 }
 
 /// A session together with its descendants.
@@ -52,6 +49,8 @@ pub struct Party {
     pub active: Time,
     /// Whether it works in this repository.
     pub is_here: bool,
+    /// How much of its root is recorded.
+    pub mode: Mode,
 }
 
 impl Party {
@@ -60,8 +59,22 @@ impl Party {
         root == self.root && self.members.as_ref().is_none_or(|members| members.contains(&session))
     }
 
-    fn has_in_window(&self, commit: &Commit) -> bool {
-        self.started <= last_instant(commit) && commit.time <= self.active + WINDOW
+    /// Whether one of `sessions`, which are sorted, is in this lineage.
+    pub fn is_among(&self, sessions: &[(RootNo, SessionNo)]) -> bool {
+        let from_root = &sessions[sessions.partition_point(|(root, _)| *root < self.root)..];
+        let mut of_root = from_root.iter().take_while(|(root, _)| *root == self.root);
+        of_root.any(|(root, session)| self.covers(*root, *session))
+    }
+
+    /// Whether a commit was made in its window.
+    pub fn has_in_window(&self, commit: &Commit) -> bool {
+        !self.window(std::slice::from_ref(&commit)).is_empty()
+    }
+
+    /// Those of `commits`, which are in order, that were made in its window.
+    pub fn window(&self, commits: &[&Commit]) -> Range<usize> {
+        let first = commits.partition_point(|commit| last_instant(commit) < self.started);
+        first..first + commits[first..].partition_point(|commit| commit.time <= self.active + WINDOW)
     }
 }
 
@@ -70,59 +83,48 @@ fn last_instant(commit: &Commit) -> Time {
     commit.time + Duration::from_millis(999)
 }
 
-/// The join. Commits and parties are named by their index in [`Recorded`].
-pub struct Join<'a> {
-    recorded: &'a Recorded,
+/// Who made which commit. Commits are named by their index in [`Recorded`].
+pub struct Join {
+    /// What it was found from.
+    pub recorded: Recorded,
     /// For each commit, the calls that made it.
     makers: Vec<Vec<Sighting>>,
-    /// For each commit, the parties that have a direct link to it, in order.
-    direct: Vec<Vec<usize>>,
-    paths: HashMap<&'a [u8], spans::PathEdits<'a>>,
+    /// For each root, the commits to which it has a direct link, in order.
+    direct: HashMap<RootNo, Vec<usize>>,
 }
 
-impl<'a> Join<'a> {
-    /// Finds the direct links, and the span of each edit.
-    pub fn new(recorded: &'a Recorded) -> Self {
-        let (makers, parties) = (makers::makers(recorded), Parties::new(&recorded.parties));
-        let direct = makers.iter().enumerate().map(|(commit, makers)| {
-            let calls = makers.iter().map(|sighting| &recorded.calls[sighting.call]);
-            let named = recorded.named.get(&commit).into_iter().flatten().copied();
-            let sessions = calls.map(|call| (call.root, call.session)).chain(named);
-            let mut direct: Vec<_> = sessions.flat_map(|(root, session)| parties.of(root, session)).collect();
-            direct.sort_unstable();
-            direct.dedup();
-            direct
-        });
-        let mut join = Self { recorded, direct: direct.collect(), makers, paths: HashMap::default() };
-        join.paths = spans::place_edits(&join, &parties);
+impl Join {
+    /// Finds the direct links.
+    pub fn new(recorded: Recorded) -> Self {
+        let mut join = Self { makers: makers::makers(&recorded), recorded, direct: HashMap::default() };
+        let mut direct = HashMap::<_, Vec<_>>::default();
+        for commit in 0..join.makers.len() {
+            join.credited(commit).for_each(|(root, _)| direct.entry(root).or_default().push(commit));
+        }
+        direct.values_mut().for_each(Vec::dedup);
+        join.direct = direct;
         join
     }
 
+    /// The sessions that have a direct link to a commit.
+    pub fn credited(&self, commit: usize) -> impl Iterator<Item = (RootNo, SessionNo)> {
+        self.calls_of(commit).map(|(_, call)| (call.root, call.session)).chain(self.named(commit))
+    }
+
     /// Whether a party has a direct link to a commit.
-    pub fn is_direct(&self, commit: usize, party: usize) -> bool {
-        self.direct[commit].contains(&party)
+    pub fn is_direct(&self, commit: usize, party: &Party) -> bool {
+        self.credited(commit).any(|(root, session)| party.covers(root, session))
     }
 
-    /// Whether a commit was made in a party's window.
-    pub fn is_in_window(&self, commit: usize, party: usize) -> bool {
-        self.recorded.parties[party].has_in_window(&self.recorded.commits[commit])
-    }
-
-    /// A party's edits of one path, whenever they were made.
-    pub fn edits_of(&self, path: &[u8], party: usize) -> impl Iterator<Item = &'a AppliedEdit> {
-        let edits = self.paths.get(path).map_or(&[][..], |edits| edits.of(party));
-        edits.iter().map(|placed| placed.edit)
-    }
-
-    /// The sessions of which a receipt left bytes with `digest` at `path`.
-    pub fn writers(&self, path: &[u8], digest: Digest) -> impl Iterator<Item = (RootNo, SessionNo)> {
-        self.paths.get(path).into_iter().flat_map(move |edits| edits.writers(digest))
+    /// The commits to which a party has a direct link, in order.
+    pub fn direct(&self, party: &Party) -> impl Iterator<Item = usize> {
+        let of_root = self.direct.get(&party.root).into_iter().flatten().copied();
+        of_root.filter(|commit| self.is_direct(*commit, party))
     }
 
     /// A party's calls that can create a commit, and to which none is linked.
-    pub fn fruitless_calls(&self, party: usize) -> usize {
+    pub fn fruitless_calls(&self, party: &Party) -> usize {
         let linked: HashSet<_> = self.makers.iter().flatten().map(|sighting| sighting.call).collect();
-        let party = &self.recorded.parties[party];
         let calls = self.recorded.calls.iter().enumerate().filter(|(index, _)| !linked.contains(index));
         calls
             .filter(|(_, call)| {
@@ -131,30 +133,17 @@ impl<'a> Join<'a> {
             .count()
     }
 
+    fn named(&self, commit: usize) -> impl Iterator<Item = (RootNo, SessionNo)> {
+        self.recorded.named.get(&commit).into_iter().flatten().copied()
+    }
+
+    fn calls_of(&self, commit: usize) -> impl DoubleEndedIterator<Item = (Sighting, &CommitCall)> {
+        self.makers[commit].iter().map(|sighting| (*sighting, &self.recorded.calls[sighting.call]))
+    }
+
     /// The call of a party's that made a commit.
-    fn sighting(&self, commit: usize, party: usize) -> Option<(Sighting, &'a CommitCall)> {
-        let mut makers =
-            self.makers[commit].iter().map(|sighting| (*sighting, &self.recorded.calls[sighting.call]));
+    fn sighting(&self, commit: usize, party: &Party) -> Option<(Sighting, &CommitCall)> {
         // A child comes after its parent, and is closer to the commit than a run that wraps it.
-        makers.rfind(|(_, call)| self.recorded.parties[party].covers(call.root, call.session))
-    }
-}
-
-/// Finds the parties that a session belongs to.
-struct Parties<'a> {
-    all: &'a [Party],
-    by_root: HashMap<RootNo, Vec<usize>>,
-}
-
-impl<'a> Parties<'a> {
-    fn new(all: &'a [Party]) -> Self {
-        let mut by_root = HashMap::<_, Vec<_>>::default();
-        all.iter().enumerate().for_each(|(index, party)| by_root.entry(party.root).or_default().push(index));
-        Self { all, by_root }
-    }
-
-    fn of(&self, root: RootNo, session: SessionNo) -> impl Iterator<Item = usize> {
-        let of_root = self.by_root.get(&root).into_iter().flatten().copied();
-        of_root.filter(move |party| self.all[*party].covers(root, session))
+        self.calls_of(commit).rfind(|(_, call)| party.covers(call.root, call.session))
     }
 }

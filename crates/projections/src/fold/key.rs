@@ -142,6 +142,11 @@ impl<K> Span<K> {
         Self { start, end, key: PhantomData }
     }
 
+    /// Only `key` and the keys after it.
+    pub fn from(self, key: impl Like<K>) -> Self {
+        Self { start: key.encoded().max(self.start), ..self }
+    }
+
     /// Only the keys after `key`.
     pub fn after(self, key: impl Like<K>) -> Self {
         let mut next = key.encoded();

@@ -1,19 +1,42 @@
 //! What commits are linked to: applied edits, and the calls that may have made a commit.
 
 use crate::fold::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::cmp::Ordering::{self, Equal, Less};
 use whodid_events::*;
 
-/// Applied edits by path, and the calls that may have made a commit.
+/// Stepping over so many rows costs about as much as one search.
+const STEPS: usize = 8;
+
+/// Applied edits by file, and the calls that may have made a commit.
 ///
 /// No checkpoint keeps this view current, so it costs a hook nothing. It is caught up when read.
 #[derive(Default, Clone)]
 pub struct Committable {
-    edits: Table<(CanonicalPath, Position), AppliedEdit>,
+    files: Table<CanonicalPath, EditedFile>,
+    file_count: Table<(), FileNo>,
+    /// By the position of the operation, and then by that of the receipt.
+    edits: Table<((FileNo, RootNo), Position, Position), AppliedEdit>,
+    /// The sessions that left these bytes in a file.
+    contents: Table<(FileNo, Digest, SessionNo), RootNo>,
+    /// The folders in which sessions have worked, by project.
+    folders: Table<(CanonicalPath, CanonicalPath), ()>,
     calls: Table<Position, CommitCall>,
     /// Any open call may yet announce a commit.
     open_calls: Table<Position, CommitCall>,
     open_keys: Table<Position, Key>,
+}
+
+/// Stands for a canonical path, so that the rows of its edits are short.
+pub type FileNo = u64;
+
+/// A path that has an applied edit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EditedFile {
+    /// Its number.
+    pub no: FileNo,
+    /// The sessions that changed it, sorted.
+    pub editors: Vec<(RootNo, SessionNo)>,
 }
 
 /// An instant. Positions order the events of one millisecond.
@@ -24,16 +47,12 @@ pub type Moment = (Time, Position);
 pub struct AppliedEdit {
     /// The receipt.
     pub id: ReceiptId,
-    /// Its stream.
-    pub root: RootNo,
     /// Its session.
     pub session: SessionNo,
     /// When its operation began, and the position that names that.
     pub began: Moment,
     /// The id of its call.
     pub key: Option<Key>,
-    /// The digest of what it left, if that was seen.
-    pub digest: Option<Digest>,
 }
 
 /// A call whose command can create a commit, or whose output announced one.
@@ -58,14 +77,47 @@ pub struct CommitCall {
 }
 
 impl Committable {
-    /// The edits of every path in `folder`, by path and then in order.
-    pub fn edits_in(
+    /// The folders in which sessions of `project` have worked. Some may be gone by now.
+    pub fn folders(&self, project: &CanonicalPath) -> Result<Vec<CanonicalPath>> {
+        self.folders.scan(Span::prefix((project,)), Order::Ascending)?.map(|row| Ok(row?.0.1)).collect()
+    }
+
+    /// Visits the edited ones among `paths`, which are sorted and relative to `folder`, with their index.
+    pub fn files(
         &self,
         folder: &CanonicalPath,
-    ) -> Result<impl Iterator<Item = Result<(CanonicalPath, AppliedEdit)>> + use<'_>> {
-        let prefix = [folder.as_bytes().strip_suffix(b"/").unwrap_or(folder.as_bytes()), b"/"].concat();
-        let rows = self.edits.scan(Span::prefix(StartsWith(&prefix)), Order::Ascending)?;
-        Ok(rows.map(|row| row.map(|((path, _), edit)| (path, edit))))
+        paths: &[&[u8]],
+        mut visit: impl FnMut(usize, &CanonicalPath, EditedFile),
+    ) -> Result<()> {
+        let from = |path: &&[u8]| Span::all().from(folder.join(path));
+        // The scan starts in the folder, so a row outside it comes after all of `paths`.
+        let compare =
+            |path: &&[u8], row: &CanonicalPath| row.below(folder).map_or(Less, |row| (*path).cmp(row));
+        among(&self.files, paths, from, compare, |index, path, file| visit(index, &path, file))
+    }
+
+    /// Visits a root's edits of a file, for each of `wanted`, which is sorted: all, or one `operation`'s.
+    pub fn edits(
+        &self,
+        wanted: &[(FileNo, RootNo)],
+        operation: Option<Position>,
+        mut visit: impl FnMut(usize, AppliedEdit),
+    ) -> Result<()> {
+        let from = |wanted: &_| Span::all().from((*wanted, operation.unwrap_or_default(), Position::ZERO));
+        let compare =
+            |wanted: &_, &(own, began, _): &_| (*wanted, operation.unwrap_or(began)).cmp(&(own, began));
+        among(&self.edits, wanted, from, compare, |index, _, edit| visit(index, edit))
+    }
+
+    /// Visits the sessions that left bytes with a digest in a file, for each of `wanted`, which is sorted.
+    pub fn writers(
+        &self,
+        wanted: &[(FileNo, Digest)],
+        mut visit: impl FnMut(usize, RootNo, SessionNo),
+    ) -> Result<()> {
+        let from = |&(file, digest): &_| Span::all().from((file, digest, SessionNo(0)));
+        let compare = |wanted: &(_, _), &(file, digest, _): &_| wanted.cmp(&(file, digest));
+        among(&self.contents, wanted, from, compare, |index, (.., session), root| visit(index, root, session))
     }
 
     /// The calls of every root, in order.
@@ -95,26 +147,85 @@ impl Committable {
                 };
                 let (id, began) =
                     (ReceiptId { position, index }, (settled.began, settled.operation(position)));
-                let edit = AppliedEdit { id, root, session, began, key: key.clone(), digest };
-                self.edits.insert_new((target.canonical(), position), edit);
+                let file = self.note_editor(target.canonical(), (root, session))?;
+                let edit = AppliedEdit { id, session, began, key: key.clone() };
+                self.edits.insert_new(((file, root), began.1, position), edit);
+                if let Some(digest) = digest {
+                    self.contents.insert((file, digest, session), root);
+                }
             }
         }
         Ok(())
     }
+
+    fn note_editor(&mut self, path: &CanonicalPath, editor: (RootNo, SessionNo)) -> Result<FileNo> {
+        let known = self.files.alter(path, |file| {
+            if let Err(place) = file.editors.binary_search(&editor) {
+                file.editors.insert(place, editor);
+            }
+            file.no
+        })?;
+        if let Some(no) = known {
+            return Ok(no);
+        }
+        let no = self.file_count.upsert((), |count| std::mem::replace(count, *count + 1))?;
+        self.files.insert_new(path, EditedFile { no, editors: vec![editor] });
+        Ok(no)
+    }
+}
+
+/// Visits the rows that `compare` as equal to one of `wanted`, which is sorted, with its index.
+///
+/// Each side skips ahead to the other, so the cost follows the shorter of the two.
+fn among<W, K: TableKey, V: Clone + Serialize + DeserializeOwned>(
+    table: &Table<K, V>,
+    wanted: &[W],
+    from: impl Fn(&W) -> Span<K>,
+    compare: impl Fn(&W, &K) -> Ordering,
+    mut visit: impl FnMut(usize, K, V),
+) -> Result<()> {
+    let mut index = 0;
+    while let Some(next) = wanted.get(index) {
+        let (mut rows, mut passed) = (table.scan(from(next), Order::Ascending)?, 0);
+        while passed < STEPS {
+            let Some((key, value)) = rows.next().transpose()? else { return Ok(()) };
+            index += count_leading(&wanted[index..], |wanted| compare(wanted, &key) == Less);
+            let Some(next) = wanted.get(index) else { return Ok(()) };
+            if compare(next, &key) == Equal {
+                visit(index, key, value);
+                passed = 0;
+            } else {
+                passed += 1;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Like `partition_point`, and quicker where the point is near the start.
+fn count_leading<T>(items: &[T], holds: impl Fn(&T) -> bool) -> usize {
+    let mut end = 1;
+    while items.get(end - 1).is_some_and(&holds) {
+        end *= 2;
+    }
+    end / 2 + items[end / 2..(end - 1).min(items.len())].partition_point(holds)
 }
 
 impl Projector for Committable {
     const NAME: &'static str = "committable";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
-        let Self { edits, calls, open_calls, open_keys } = self;
-        vec![edits, calls, open_calls, open_keys]
+        let Self { files, file_count, edits, contents, folders, calls, open_calls, open_keys } = self;
+        vec![files, file_count, edits, contents, folders, calls, open_calls, open_keys]
     }
 
     fn fold(&mut self, record: &Record) -> Result<()> {
         let Record { position, root, session, time, .. } = *record;
         match &record.event {
+            Event::Started(Started { workspace, .. }) => {
+                self.folders.insert((workspace.project(), &workspace.folder), ());
+            }
             Event::Intended(intent) => self.open_keys.insert_new(position, intent.key.clone()),
             Event::Settled(settled) => self.settle(record, settled)?,
             Event::CallOpened(opened) => {

@@ -12,7 +12,7 @@ pub struct Lineage {
     /// Each id, and each id without its `agent:`.
     names: Table<(String, SessionNo), IsWhole>,
     members: Table<(RootNo, SessionNo), ()>,
-    /// Roots by project and by the minute of their last activity.
+    /// Roots by project and by the minute of their last activity. Each is also under [`anywhere`].
     recent: Table<(CanonicalPath, u64, RootNo), ()>,
     tombstones: Table<SessionId, Time>,
 }
@@ -144,6 +144,40 @@ impl Lineage {
         Ok(rows.map(|row| row.map(|((.., root), ())| root)))
     }
 
+    /// The roots of a project or of all, the most recently active first. They start with the minute of `from`.
+    pub fn latest_first(
+        &self,
+        project: Option<&CanonicalPath>,
+        from: Time,
+    ) -> Result<impl Iterator<Item = Result<(RootNo, RootRow)>> + use<'_>> {
+        let project = project.cloned().unwrap_or_else(anywhere);
+        let span = Span::prefix((&project,)).before((&project, minute(from) + 1, RootNo(0)));
+        let (mut keys, mut sorted) = (self.recent.scan(span, Order::Descending)?.peekable(), Vec::new());
+        let mut next = move || {
+            let mut current = None;
+            // The index is by the minute, so the roots of each are sorted here.
+            while let Some(key) = keys.next_if(|key| match key {
+                Ok(((_, minute, _), ())) => current.map_or(sorted.is_empty(), |current| current == *minute),
+                Err(_) => true,
+            }) {
+                let ((_, minute, no), ()) = key?;
+                current = Some(minute);
+                sorted.push((no, self.root(no)?.ok_or(ViewError::Damaged)?));
+            }
+            if current.is_some() {
+                sorted.sort_by_key(|(_, root)| (root.active, root.latest));
+            }
+            Ok(sorted.pop())
+        };
+        Ok(std::iter::from_fn(move || next().transpose()))
+    }
+
+    /// The roots of every project that were active in the minute of `time`, or later.
+    pub fn active_since(&self, time: Time) -> Result<impl Iterator<Item = Result<RootNo>> + use<'_>> {
+        let span = Span::prefix((anywhere(),)).from((anywhere(), minute(time), RootNo(0)));
+        Ok(self.recent.scan(span, Order::Ascending)?.map(|row| row.map(|((.., root), ())| root)))
+    }
+
     /// Every root, oldest first.
     pub fn roots(&self) -> Result<impl Iterator<Item = Result<(RootNo, RootRow)>>> {
         self.roots.scan(Span::all(), Order::Ascending)
@@ -162,7 +196,9 @@ impl Lineage {
             }
             Descent::Root { mode, retention, forked_from } => {
                 let project = started.workspace.project().clone();
-                self.recent.insert_new((&project, minute(time), root), ());
+                for project in [&project, &anywhere()] {
+                    self.recent.insert_new((project, minute(time), root), ());
+                }
                 let row = RootRow {
                     mode: *mode,
                     recording: *mode != Mode::Legacy,
@@ -202,6 +238,11 @@ impl Lineage {
         self.sessions.insert_new(no, row);
         Ok(())
     }
+}
+
+/// Stands for every project.
+fn anywhere() -> CanonicalPath {
+    CanonicalPath::from_bytes(b"")
 }
 
 fn minute(time: Time) -> u64 {
@@ -247,7 +288,7 @@ impl RootRow {
 
 impl Projector for Lineage {
     const NAME: &'static str = "lineage";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
         let Self { sessions, roots, names, members, recent, tombstones } = self;
@@ -270,8 +311,10 @@ impl Projector for Lineage {
             let was = minute(root.active);
             root.take_in(record);
             if was != minute(root.active) {
-                self.recent.remove((&root.project, was, record.root));
-                self.recent.insert_new((&root.project, minute(root.active), record.root), ());
+                for project in [&root.project, &anywhere()] {
+                    self.recent.remove((project, was, record.root));
+                    self.recent.insert_new((project, minute(root.active), record.root), ());
+                }
             }
         })?;
         Ok(())

@@ -118,3 +118,25 @@ async fn linking_writes_nothing_and_runs_no_program_of_the_repositorys() {
     assert_eq!(same_content(&at(&world, "HEAD").await), ["a f"]);
     assert_eq!(World::tree_of(&world.path(".git")), before);
 }
+
+#[tokio::test]
+async fn a_commits_paths_are_those_that_git_lists() {
+    let world = repository().await;
+    let a = world.start("a").await;
+    let names = ["a", "a.b", "a0", "b/c", "b/d/e", "b-", "z", "~"];
+    let everything = names.iter().fold(Change::new(), |change, name| change.write(name, *name));
+    world.apply(&a, everything).await;
+    for (script, shared) in [
+        ("true", vec!["a", "a.b", "a0", "b-", "b/c", "b/d/e", "z", "./~"]),
+        ("rm a && mkdir a && echo 1 > a/x && chmod +x a0", vec!["a", "a0"]),
+        ("rm -r b && ln -s z b && echo 2 > z", vec!["b/c", "b/d/e", "z"]),
+        ("rm -r a '~' && echo 3 > a && echo 4 > 0", vec!["a", "./~"]),
+        ("true", vec![]),
+    ] {
+        world.sh(&format!("{script} && git add -A && git commit -q --allow-empty -m next"));
+        let listed = whodid_testkit::git(&world.path(""), &["diff", "--no-renames", "--name-only", "HEAD^"]);
+        let commit = at(&world, "HEAD").await;
+        assert_eq!(commit.paths, Some(listed.lines().count() as u64), "{script}");
+        assert_eq!(commit.links[0].shared_paths, shared, "{script}");
+    }
+}

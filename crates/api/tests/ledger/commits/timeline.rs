@@ -75,3 +75,41 @@ async fn entries_stand_where_they_began_and_page() {
     assert_eq!(second.entries[0].paths, ["last"]);
     assert_eq!((first.commits.len(), second.commits.len()), (1, 0));
 }
+
+#[tokio::test]
+async fn neighbours_are_the_newest_commits_that_share_a_path_however_far_back() {
+    let world = repository().await;
+    let a = world.start("a").await;
+    write(&world, &a, "w", "base", "changed\n").await;
+    let commit = |number| {
+        let path = if number % 5 == 0 { "base" } else { "other" };
+        format!(
+            "commit refs/heads/main\ncommitter T <t@example.invalid> {number} +0000\ndata <<E\n{number}\nE\nM 644 inline {path}\ndata <<E\n{number}\nE\n"
+        )
+    };
+    std::fs::write(world.path("stream"), String::from_iter((1..=1100).map(commit))).unwrap();
+    world.sh("git fast-import --quiet --force < stream");
+    let expected = Vec::from_iter((105..=1100).step_by(5).map(|number| number.to_string()));
+    assert_eq!(subjects(&a.timeline(Page::first()).await.unwrap().commits), expected);
+}
+
+#[tokio::test]
+async fn a_commit_finds_its_few_edits_among_many_others() {
+    let world = repository().await;
+    let (a, b) = (world.start("a").await, world.start("b").await);
+    // The gaps between committed paths, and between a file's contents, grow past what is stepped over.
+    let name = |number: usize| format!("f{number:03}");
+    for round in 0..12 {
+        for (session, who) in [(&b, "b"), (&a, "a")] {
+            let write = |change: Change, number| change.write(name(number), format!("{who}{round}"));
+            world.apply(session, (0..82).fold(Change::new(), write)).await;
+        }
+    }
+    let paths = Vec::from_iter((0..10).map(|number| name(number * number)));
+    world.sh("touch e f000x g");
+    world.run_call(&a, "call", &format!("git add e f000x g {} && git commit -m some", paths.join(" "))).await;
+    let commit = at(&world, "HEAD").await;
+    assert_eq!(direct(&commit), [format!("a call: {}", paths.join(" "))]);
+    assert_eq!((commit.links[0].linked_calls.len(), commit.links[1].shared_paths.len()), (12, 10));
+    assert_eq!(same_content(&commit), Vec::from_iter(paths.iter().map(|path| format!("a {path}"))));
+}
