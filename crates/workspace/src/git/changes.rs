@@ -2,9 +2,8 @@
 
 use super::{damaged, ours, theirs};
 use gix::bstr::ByteSlice;
-use gix::diff::tree::{Recorder, State, recorder::Change};
-use gix::objs::{FindExt, TreeRefIter};
-use std::{io, num::NonZero, thread};
+use gix::objs::{FindExt, TreeRefIter, tree::EntryRef};
+use std::{collections::HashMap, io, num::NonZero, thread};
 use whodid_events::{Commit, CommitPath, Digest, GitId};
 
 /// Neighbouring commits share most of their trees, and the bases of their deltas.
@@ -16,8 +15,16 @@ pub fn of_commits(
     repository: gix::Repository,
     commits: &[&Commit],
 ) -> io::Result<Vec<Option<Vec<CommitPath>>>> {
-    in_parallel(repository, commits, |repository, buffers, commit| {
-        Ok(changes(repository, buffers, commit.parent.as_ref(), &commit.tree))
+    let trees: HashMap<_, _> = commits.iter().map(|commit| (&commit.id, commit.tree)).collect();
+    in_parallel(repository, commits, |repository, buffers: &mut Buffers, commit| {
+        let before = commit.parent.as_ref().map(|parent| {
+            trees.get(parent).copied().or_else(|| tree_of(repository, &mut buffers.before, parent))
+        });
+        Ok(if before == Some(None) {
+            None
+        } else {
+            between(repository, buffers, before.flatten(), commit.tree)
+        })
     })
 }
 
@@ -35,42 +42,88 @@ pub fn digests(repository: gix::Repository, blobs: &[GitId], limit: u64) -> io::
 }
 
 #[derive(Default)]
-pub struct Buffers {
+struct Buffers {
     before: Vec<u8>,
     after: Vec<u8>,
-    state: State,
 }
 
 /// How `tree` differs from the commit `parent`; `None` if an object is missing.
-pub fn changes(
+pub fn changes(repository: &gix::Repository, parent: Option<&GitId>, tree: GitId) -> Option<Vec<CommitPath>> {
+    let mut buffers = Buffers::default();
+    let before = match parent {
+        Some(parent) => Some(tree_of(repository, &mut buffers.before, parent)?),
+        None => None,
+    };
+    between(repository, &mut buffers, before, tree)
+}
+
+fn tree_of(repository: &gix::Repository, buffer: &mut Vec<u8>, commit: &GitId) -> Option<GitId> {
+    Some(ours(&repository.objects.find_commit_iter(theirs(commit), buffer).ok()?.tree_id().ok()?))
+}
+
+/// gix's own diff parses every entry and tracks its path, which doubles the cost of a long history.
+fn between(
     repository: &gix::Repository,
     buffers: &mut Buffers,
-    parent: Option<&GitId>,
-    tree: &GitId,
+    before: Option<GitId>,
+    after: GitId,
 ) -> Option<Vec<CommitPath>> {
-    let (objects, Buffers { before, after, state }) = (&repository.objects, buffers);
-    let before = match parent {
-        Some(parent) => {
-            let tree = objects.find_commit_iter(theirs(parent), before).ok()?.tree_id().ok()?;
-            objects.find_tree_iter(&tree, before).ok()?
-        }
-        None => TreeRefIter::from_bytes(&[], repository.object_hash()),
-    };
-    let (after, mut recorder) = (objects.find_tree_iter(theirs(tree), after).ok()?, Recorder::default());
-    gix::diff::tree(before, after, state, objects, &mut recorder).ok()?;
-    let paths = recorder.records.into_iter().filter_map(|change| {
-        let (mode, path, blob) = match change {
-            Change::Deletion { entry_mode, path, .. } => (entry_mode, path, None),
-            Change::Addition { entry_mode, path, oid, .. }
-            | Change::Modification { entry_mode, path, oid, .. } => {
-                (entry_mode, path, entry_mode.is_blob_or_symlink().then(|| ours(&oid)))
+    let (mut paths, mut folders) = (Vec::new(), vec![(Vec::new(), [before, Some(after)])]);
+    while let Some((folder, [before, after])) = folders.pop() {
+        let trees = [
+            entries(repository, before, &mut buffers.before)?,
+            entries(repository, after, &mut buffers.after)?,
+        ];
+        each_difference(trees, repository.object_hash(), |named, [old, new]| {
+            if named.mode.is_tree() {
+                let trees = [old, new].map(|entry| entry.map(|entry| ours(entry.oid)));
+                folders.push(([&folder[..], named.filename, b"/"].concat(), trees));
+            } else if old.map(|old| (old.mode, old.oid)) != new.map(|new| (new.mode, new.oid)) {
+                let blob = new.filter(|new| new.mode.is_blob_or_symlink()).map(|new| ours(new.oid));
+                paths.push(CommitPath { path: [&folder[..], named.filename].concat(), blob });
             }
-        };
-        (!mode.is_tree()).then(|| CommitPath { path: path.into(), blob })
-    });
-    let mut paths: Vec<_> = paths.collect();
+        })?;
+    }
     paths.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     Some(paths)
+}
+
+fn entries<'a>(
+    repository: &gix::Repository,
+    tree: Option<GitId>,
+    buffer: &'a mut Vec<u8>,
+) -> Option<&'a [u8]> {
+    let Some(tree) = tree else { return Some(&[]) };
+    let object = repository.objects.find(theirs(&tree), buffer).ok()?;
+    object.kind.is_tree().then_some(object.data)
+}
+
+/// Visits each entry that differs between two trees, with both its sides. A folder and a file of one
+/// name are two entries. `None` if a tree is damaged.
+fn each_difference<'a>(
+    mut trees: [&'a [u8]; 2],
+    hash: gix::hash::Kind,
+    mut visit: impl FnMut(EntryRef<'a>, [Option<EntryRef<'a>>; 2]),
+) -> Option<()> {
+    while trees[0] != trees[1] {
+        // An entry ends with a NUL and a hash, so equal ones are passed over unparsed.
+        while let Some(entry) =
+            trees[0].find_byte(0).and_then(|nul| trees[0].get(..=nul + hash.len_in_bytes()))
+            && trees[1].starts_with(entry)
+        {
+            trees = trees.map(|tree| &tree[entry.len()..]);
+        }
+        let mut readers = trees.map(|tree| TreeRefIter::from_bytes(tree, hash));
+        let [old, new] = readers.each_mut().map(|reader| reader.next().transpose().ok());
+        let next = [old?, new?];
+        let first = next.into_iter().flatten().min()?;
+        let sides = next.map(|entry| entry.filter(|entry| entry.cmp(&first).is_eq()));
+        for side in (0..2).filter(|side| sides[*side].is_some()) {
+            trees[side] = &trees[side][readers[side].offset_to_next_entry(trees[side])..];
+        }
+        visit(first, sides);
+    }
+    Some(())
 }
 
 /// Gives each thread one run of `items`, and works through it from the end: a pack keeps the newest

@@ -1,6 +1,6 @@
 //! A worktree's HEAD, index and stash at one moment, and what has passed through them since.
 
-use super::changes::{Buffers, changes};
+use super::changes::changes;
 use super::index::HeldIndex;
 use super::{damaged, open_repository, ours, settings, uncommitted};
 use crate::{Checkout, Depth, Region};
@@ -144,6 +144,5 @@ fn differing(repository: &Repository, commits: [Option<ObjectId>; 2]) -> io::Res
     // The same paths differ either way round, so a missing commit can go first.
     let ([from, Some(to)] | [Some(to), from]) = commits else { return Ok(Vec::new()) };
     let tree = repository.find_commit(to).map_err(damaged)?.tree_id().map_err(damaged)?;
-    changes(repository, &mut Buffers::default(), from.map(|id| ours(&id)).as_ref(), &ours(&tree))
-        .ok_or_else(|| damaged(()))
+    changes(repository, from.map(|id| ours(&id)).as_ref(), ours(&tree)).ok_or_else(|| damaged(()))
 }
