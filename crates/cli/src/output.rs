@@ -1,6 +1,7 @@
 //! Standard output, for people and for programs.
 
 use crate::failure::Result;
+use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -31,7 +32,9 @@ impl Format {
             serde_json::to_writer(&mut out, value).map_err(io::Error::from)?;
             writeln!(out).and_then(|()| out.flush())?;
         } else {
-            let mut out = BufWriter::new(anstream::stdout().lock());
+            // Standard output itself would make a system call for each line that has lost its colour.
+            let stdout: Box<dyn Write> = Box::new(BufWriter::with_capacity(1 << 16, io::stdout().lock()));
+            let mut out = BufWriter::new(AutoStream::new(stdout, AutoStream::choice(&io::stdout())));
             text(&mut out, value).and_then(|()| out.flush())?;
         }
         Ok(ExitCode::SUCCESS)

@@ -3,7 +3,9 @@
 use crate::failure::Result;
 use crate::output::{self, Columns, DIM, Format, GOOD, STRONG, UNSURE, counted, paint, short};
 use crate::user::{self, Which};
+use std::fmt::{self, Display};
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use whodid::*;
 
@@ -50,7 +52,9 @@ impl Commits {
                 Err(error) => return Err(error.into()),
             }
         };
-        self.format.print(&found, |out, found| match found.session.as_ref().filter(|_| self.rev.is_none()) {
+        // Freeing a long history piece by piece would only hold up the exit.
+        let found = ManuallyDrop::new(found);
+        self.format.print(&*found, |out, found| match found.session.as_ref().filter(|_| self.rev.is_none()) {
             Some(session) => write_session(out, found, session),
             None => write_history(out, found),
         })
@@ -174,8 +178,11 @@ fn hash(commit: &CommitView) -> String {
     commit.hash.as_str().chars().take(8).collect()
 }
 
-fn listed(items: &[impl ToString]) -> String {
-    let mut shown: Vec<_> = items.iter().take(LISTED).map(ToString::to_string).collect();
-    shown.extend((items.len() > LISTED).then(|| format!("{} more", items.len() - LISTED)));
-    shown.join(", ")
+fn listed(items: &[impl Display]) -> impl Display {
+    fmt::from_fn(move |f| {
+        for (index, item) in items.iter().take(LISTED).enumerate() {
+            write!(f, "{}{item}", if index == 0 { "" } else { ", " })?;
+        }
+        if items.len() > LISTED { write!(f, ", {} more", items.len() - LISTED) } else { Ok(()) }
+    })
 }
