@@ -1,10 +1,11 @@
 // The uncertainty group: calls with unknown effects, and what their audits saw.
 
 import { h } from "./dom.js";
-import { moment, once, outcomeBadge, pager, relatedMark, remark } from "./parts.js";
-import { all, position, select } from "./place.js";
+import { pager } from "./paging.js";
+import { moment, netMark, once, outcomeBadge, relatedMark, remark, title } from "./parts.js";
+import { all, position, selects } from "./place.js";
 import { ask } from "./queries.js";
-import { UNSEEN, below, clock, counted, number } from "./words.js";
+import { UNSEEN, below, clock, counted, dotted, number } from "./words.js";
 
 /** @import * as P from "../../../clients/typescript/src/protocol.js" */
 /** @import { Scene } from "./parts.js" */
@@ -35,7 +36,7 @@ export function uncertainty(scene, count) {
     h(
       "div.heading",
       {},
-      h("h2", { id: "uncertainty", tabindex: -1 }, "Unknown effects"),
+      title("uncertainty", "Unknown effects"),
       h("span.tally", {}, number(count)),
       known.data && pager("calls", known.data.next, "calls"),
       h("span.note", {}, "These calls named no file, and may have changed any."),
@@ -66,19 +67,14 @@ export function uncertainty(scene, count) {
 
 /** @param {Scene} scene @param {P.UnknownCall} call */
 function row(scene, call) {
-  const isSelected = position("call") === call.position;
-  const isRelated = isSelected || scene.related?.calls.includes(call.position);
+  const isRelated = position("call") === call.position || scene.related?.calls.includes(call.position);
   return h(
     "li",
     { key: call.position, class: isRelated ? "related" : "" },
     h(
       "button.row",
-      {
-        "aria-pressed": isSelected,
-        "data-step": true,
-        onclick: () => select(isSelected ? {} : { call: String(call.position) }),
-      },
-      h("span.net.unknown", {}, h("span.sign", { "aria-hidden": true }, "?"), moment(call.time, clock)),
+      { "data-step": true, ...selects("call", call.position) },
+      netMark("unknown", moment(call.time, clock)),
       h("span.path", {}, call.summary || call.tool),
       h(
         "span.notes",
@@ -109,9 +105,7 @@ export const auditWords = (call) =>
 function findings(call) {
   const paths = call.seen.slice(0, LISTED_PATHS);
   if (call.seen_count > paths.length) paths.push(`${number(call.seen_count - paths.length)} more`);
-  return [paths.length > 0 && `${differed(call)}: ${paths.join(", ")}`, auditWords(call)]
-    .filter(Boolean)
-    .join(" · ");
+  return dotted(paths.length > 0 && `${differed(call)}: ${paths.join(", ")}`, auditWords(call));
 }
 
 /** @param {P.NotSeen} gap */

@@ -2,8 +2,7 @@
 
 import { h } from "./dom.js";
 import { once, remark } from "./parts.js";
-import { go } from "./place.js";
-import { ask } from "./queries.js";
+import { ask, redraw } from "./queries.js";
 import { NO_PATCH, counted } from "./words.js";
 
 /** @import * as P from "../../../clients/typescript/src/protocol.js" */
@@ -41,7 +40,10 @@ function table(diff) {
   const all = rows.get(diff) ?? parse(diff.patch).map(row);
   rows.set(diff, all);
   const length = lengths.get(diff.path) ?? STRIDE;
-  const more = () => (lengths.set(diff.path, length + STRIDE), go({}, "replace"));
+  const more = () => {
+    lengths.set(diff.path, length + STRIDE);
+    redraw();
+  };
   return [
     h("table.diff", { "aria-label": `Diff of ${diff.path}` }, h("tbody", {}, all.slice(0, length))),
     all.length > length &&
@@ -67,11 +69,9 @@ function parse(patch) {
     if (hunk) [old, now, inHunk] = [Number(hunk[1]), Number(hunk[2]), true];
     if (line.startsWith("diff ")) inHunk = false;
     else if (hunk || line.startsWith("\\")) lines.push({ kind: "info", text: line });
-    else if (!inHunk)
-      lines.push(
-        ...(/^(---|\+\+\+) /.test(line) ? [] : [/** @type {Line} */ ({ kind: "info", text: line })]),
-      );
-    else if (line.startsWith("+")) lines.push({ kind: "plus", text, now: now++ });
+    else if (!inHunk) {
+      if (!/^(---|\+\+\+) /.test(line)) lines.push({ kind: "info", text: line });
+    } else if (line.startsWith("+")) lines.push({ kind: "plus", text, now: now++ });
     else if (line.startsWith("-")) lines.push({ kind: "minus", text, old: old++ });
     else lines.push({ kind: "same", text, old: old++, now: now++ });
   }

@@ -3,7 +3,7 @@
 import { auditWords, differed, notSeen } from "./calls.js";
 import { h } from "./dom.js";
 import { closeDrawer } from "./keys.js";
-import { moment, once, outcomeBadge, pathName, remark, sessionLink } from "./parts.js";
+import { moment, once, outcomeBadge, pathName, remark, sessionLink, title } from "./parts.js";
 import { all, one, position, select } from "./place.js";
 import { ask } from "./queries.js";
 import { askTimeline, entryName, missingEdit } from "./timeline.js";
@@ -24,12 +24,7 @@ export function drawer(scene, related) {
   return h(
     "aside.drawer",
     { "aria-labelledby": "evidence" },
-    h(
-      "div.heading",
-      {},
-      h("h2", { id: "evidence", tabindex: -1 }, "Evidence"),
-      h("button.quiet", { onclick: closeDrawer }, "Close"),
-    ),
+    h("div.heading", {}, title("evidence", "Evidence"), h("button.quiet", { onclick: closeDrawer }, "Close")),
     one("commit")
       ? once(lane, ({ commits }) => {
           const commit = commits.find(({ hash }) => hash === one("commit"));

@@ -1,12 +1,12 @@
 // Small pieces that several views share.
 
 import { h } from "./dom.js";
-import { all, go, linkTo } from "./place.js";
+import { linkTo } from "./place.js";
 import { connection } from "./queries.js";
-import { below, dated, number, spaced } from "./words.js";
+import { NETS, dated, number, short, spaced } from "./words.js";
 
 /** @import * as P from "../../../clients/typescript/src/protocol.js" */
-/** @import { Child, View } from "./dom.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { Known } from "./queries.js" */
 
 /**
@@ -15,15 +15,25 @@ import { below, dated, number, spaced } from "./words.js";
  * @typedef {{ session: string, at: number | undefined, related: P.Related | undefined, people: Set<string> }} Scene
  */
 
-/** @param {string} text @param {"plain" | "unsure" | "bad" | "accent"} [tone] @param {string} [title] */
-export const badge = (text, tone = "plain", title) => h("span.badge", { class: tone, title }, text);
+/** @param {string} text @param {"plain" | "unsure" | "bad" | "accent"} [tone] @param {string} [hint] */
+export const badge = (text, tone = "plain", hint) => h("span.badge", { class: tone, title: hint }, text);
 
 /** An outcome, unless it is the usual one. @param {P.Outcome} outcome */
 export const outcomeBadge = (outcome) =>
   outcome !== "applied" && badge(spaced(outcome), ["failed", "denied"].includes(outcome) ? "bad" : "unsure");
 
-/** @param {string} id @param {string | null} [top] */
-export const sessionLink = (id, top = null) => h("a.mono", { href: linkTo(id), title: id }, below(id, top));
+/** @param {P.Origin} origin */
+export const originBadge = (origin) => badge(origin, origin === "agent" ? "plain" : "accent");
+
+/** What a row begins with. @param {P.Net} net @param {Child} label */
+export const netMark = (net, label) =>
+  h("span.net", { class: net }, h("span.sign", { "aria-hidden": true }, NETS[net]), label);
+
+/** A section's title, which a key can move the focus to. @param {string} id @param {string} text */
+export const title = (id, text) => h("h2", { id, tabindex: -1 }, text);
+
+/** @param {string} id */
+export const sessionLink = (id) => h("a.mono", { href: linkTo(id), title: id }, short(id));
 
 /** @param {string} time @param {(time: string) => string} form */
 export const moment = (time, form) => h("time", { datetime: time, title: dated(time) }, form(time));
@@ -63,34 +73,5 @@ export function once({ data, problem }, show) {
     "p.remark.loading",
     {},
     connection === "disconnected" ? "Not loaded: the server is away." : "Loading…",
-  );
-}
-
-/**
- * Buttons for the pages of a list. The URL holds the cursors that led to this page.
- * @param {"files" | "calls" | "lane"} list
- * @param {string | null} next
- * @param {string} what
- * @returns {View | false}
- */
-export function pager(list, next, what) {
-  const trail = all(list);
-  /** A button that can't be used stays focusable, so that the keyboard keeps its place.
-   * @param {string} word @param {string[] | false} to */
-  const button = (word, to) =>
-    h(
-      "button.quiet",
-      { "aria-label": `${word} ${what}`, "aria-disabled": !to, onclick: () => to && go({ [list]: to }) },
-      word,
-    );
-  return (
-    (trail.length > 0 || next !== null) &&
-    h(
-      "span.pager",
-      {},
-      button("Previous", trail.length > 0 && trail.slice(0, -1)),
-      `page ${number(trail.length + 1)}`,
-      button("Next", next !== null && [...trail, next]),
-    )
   );
 }

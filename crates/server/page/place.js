@@ -48,6 +48,13 @@ export function go(move, how = "push") {
 /** Selects one thing, or nothing. @param {Pick<Move, "commit" | "call" | "path">} selection */
 export const select = (selection) => go({ commit: null, call: null, path: null, ...selection });
 
+/** The properties of a button that selects one thing, and lets go of it when pressed again.
+ * @param {"commit" | "call" | "path"} name @param {string | number} value */
+export function selects(name, value) {
+  const isSelected = one(name) === String(value);
+  return { "aria-pressed": isSelected, onclick: () => select(isSelected ? {} : { [name]: String(value) }) };
+}
+
 export const selection = () =>
   one("commit")
     ? { commit: one("commit") }

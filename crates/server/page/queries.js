@@ -18,6 +18,12 @@ const [PACE, RETRY] = [250, 1000];
 const slots = new Map();
 let generation = 0;
 let changed = () => {};
+let begin = () => {};
+/** Nothing is asked before the log's end is known, so that no event falls between the two. */
+const begun = new Promise((resolve) => (begin = () => resolve(undefined)));
+
+/** Draws again, after a change that is neither an answer nor in the URL. */
+export const redraw = () => changed();
 
 /** @type {"connecting" | "live" | "disconnected" | "unauthorized"} */
 export let connection = "connecting";
@@ -38,8 +44,8 @@ export function ask(slot, route, query) {
   const wanted = JSON.stringify([generation, query]);
   if (!known.busy && known.asked !== wanted) {
     Object.assign(known, { busy: true, asked: wanted });
-    void get(route, query).then((answer) => {
-      Object.assign(known, answer, { busy: false });
+    void begun.then(async () => {
+      Object.assign(known, await get(route, query), { busy: false });
       changed();
     });
   }
@@ -68,9 +74,9 @@ async function get(route, query) {
     const headers = { authorization: `Bearer ${localStorage.getItem("token") ?? ""}` };
     const response = await fetch(`${route}?${search.toString()}`, { headers });
     const body = /** @type {unknown} */ (await response.json());
-    // While the log can't be followed, nothing is refreshed.
-    const isStalled = !response.ok && route === "/v1/position";
-    connection = response.status === 401 ? "unauthorized" : isStalled ? "disconnected" : "live";
+    if (response.status === 401) connection = "unauthorized";
+    // While the log can't be followed, nothing is refreshed, whatever else is answered.
+    else if (route === "/v1/position") connection = response.ok ? "live" : "disconnected";
     return response.ok
       ? { data: /** @type {AnswerOf<Route>} */ (body), problem: undefined }
       : { data: undefined, problem: /** @type {Problem} */ (body) };
@@ -88,14 +94,17 @@ export async function followLog(listener) {
     changed();
   };
   addEventListener("focus", refresh);
-  for (let after = /** @type {number | undefined} */ (undefined); ;) {
+  /** @type {number | undefined} */
+  let after;
+  for (let isFirst = true; ; isFirst = false) {
     // A browser has few connections to one server, so a hidden tab holds none.
     while (document.hidden)
       await new Promise((seen) => document.addEventListener("visibilitychange", seen, { once: true }));
     const { data } = await get("/v1/position", { after, wait: after === undefined ? 0 : WAIT });
     after = data?.position;
-    if (!data) changed();
-    await new Promise((resume) => setTimeout(resume, data ? PACE : RETRY));
-    if (data) refresh();
+    begin();
+    if (data && !isFirst) refresh();
+    else changed();
+    await new Promise((resume) => setTimeout(resume, data ? (isFirst ? 0 : PACE) : RETRY));
   }
 }

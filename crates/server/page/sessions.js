@@ -1,15 +1,13 @@
 // The list of sessions.
 
 import { h } from "./dom.js";
+import { growing } from "./paging.js";
 import { badge, once, remark } from "./parts.js";
 import { go, linkTo, one } from "./place.js";
 import { ask } from "./queries.js";
-import { MODES, ago, below, counted } from "./words.js";
+import { MODES, ago, below, counted, dotted, number } from "./words.js";
 
 /** @import * as P from "../../../clients/typescript/src/protocol.js" */
-
-/** The cursors of the further pages that are on show. @type {string[]} */
-let further = [];
 
 /** @param {string} [after] */
 export const askSessions = (after) =>
@@ -17,15 +15,9 @@ export const askSessions = (after) =>
 
 /** @param {string | undefined} current */
 export function sessionList(current) {
-  const [first, ...rest] = [askSessions(), ...further.map(askSessions)];
-  const next = (rest.at(-1) ?? first).data?.next;
-  const sessions = new Map(
-    [first, ...rest].flatMap((page) => page.data?.sessions ?? []).map((at) => [at.id, at]),
-  );
-  const widen = () => {
-    further = [];
-    go({ all: one("all") ? null : "1" });
-  };
+  const { first, pages, more } = growing(`sessions ${one("all")}`, askSessions, "Older sessions");
+  const sessions = new Map(pages.flatMap((page) => page.sessions).map((session) => [session.id, session]));
+  const widen = () => go({ all: one("all") ? null : "1" });
   return h(
     "nav.sessions",
     { "aria-label": "Sessions" },
@@ -44,19 +36,18 @@ export function sessionList(current) {
             [...sessions.values()].map((session) => item(session, session.id === current)),
           ),
     ),
-    !!next &&
-      h(
-        "button.quiet",
-        { key: "more", onclick: () => (further.push(next), go({}, "replace")) },
-        "Older sessions",
-      ),
+    more,
   );
 }
 
 /** @param {P.SessionView} session @param {boolean} isCurrent */
 function item(session, isCurrent) {
   const { id, parent, title, mode, state, files, unknown } = session;
-  const facts = [counted(files, "file"), unknown > 0 && `${unknown} unknown`, !parent && ago(session.active)];
+  const facts = dotted(
+    counted(files, "file"),
+    unknown > 0 && `${number(unknown)} unknown`,
+    !parent && ago(session.active),
+  );
   return h(
     "li",
     { key: id, class: parent ? "child" : "root", style: `--depth: ${Math.min(session.depth, 5)}` },
@@ -70,7 +61,7 @@ function item(session, isCurrent) {
         !parent && mode !== "full" && badge(mode, "unsure", MODES[mode]),
         (state === "archived" || state === "deleted") && badge(state),
       ),
-      h("span.facts", {}, facts.filter(Boolean).join(" · ")),
+      h("span.facts", {}, facts),
     ),
   );
 }

@@ -1,8 +1,9 @@
 // Edits, calls and commits in three lanes, by clock time.
 
 import { h } from "./dom.js";
-import { once, pager, remark } from "./parts.js";
-import { all, one, position, select } from "./place.js";
+import { pager } from "./paging.js";
+import { once, remark, title } from "./parts.js";
+import { all, position, selects } from "./place.js";
 import { ask } from "./queries.js";
 import { clock, counted, dated, spaced } from "./words.js";
 
@@ -45,7 +46,7 @@ export function timeline(scene) {
     h(
       "div.heading",
       {},
-      h("h2", { id: "timeline", tabindex: -1 }, "Timeline"),
+      title("timeline", "Timeline"),
       page.data && pager("lane", page.data.next, "part of the timeline"),
       h("span.note", {}, note),
     ),
@@ -106,16 +107,9 @@ function lanes(scene, items) {
     const style = `grid-column: ${columns.push(`minmax(${commit ? "max-content" : "24px"}, ${share}fr)`)}`;
     if (commit) marks.push(commitMark(scene, commit, style));
     if (entry) marks.push(entryMark(scene, entry, { style, tabindex: item === tabStop ? 0 : -1 }));
-    const hasRoom =
-      !items.slice(index + 1, index + 3).some((later) => later.commit) && index + 3 < items.length;
-    if (commit || (++sinceTick > TICK && (hasRoom || index === 0) && !items[index + 1]?.commit)) {
-      marks.push(
-        h(
-          "span.tick",
-          { key: `tick ${index}`, style, title: dated(item.time), "aria-hidden": true },
-          clock(item.time),
-        ),
-      );
+    if (commit || (++sinceTick > TICK && hasRoomForTick(items, index))) {
+      const props = { key: `tick ${index}`, style, title: dated(item.time), "aria-hidden": true };
+      marks.push(h("span.tick", props, clock(item.time)));
       sinceTick = 0;
     }
   }
@@ -126,9 +120,14 @@ function lanes(scene, items) {
   );
 }
 
+/** A label reaches under the next marks, and each commit has its own. @param {Item[]} items @param {number} index */
+function hasRoomForTick(items, index) {
+  if (index === 0) return !items[1]?.commit;
+  return index + 3 < items.length && !items.slice(index + 1, index + 3).some((later) => later.commit);
+}
+
 /** @param {Scene} scene @param {P.TimelineEntry} entry @param {{ style: string, tabindex: number }} props */
 function entryMark({ related }, entry, props) {
-  const isSelected = position("call") === entry.position;
   const isRelated = related?.calls.includes(entry.position);
   const label = `${entry.kind} at ${clock(entry.time)}: ${entryName(entry)}${entry.outcome === "applied" ? "" : `, ${spaced(entry.outcome)}`}`;
   return h("button.mark", {
@@ -137,15 +136,13 @@ function entryMark({ related }, entry, props) {
     class: `${entry.kind} ${entry.outcome === "applied" ? "" : "undone"} ${isRelated ? "related" : ""}`,
     title: label,
     "aria-label": label + (isRelated ? ", related to the selection" : ""),
-    "aria-pressed": isSelected,
     "data-step": true,
-    onclick: () => select(isSelected ? {} : { call: String(entry.position) }),
+    ...selects("call", entry.position),
   });
 }
 
 /** @param {Scene} scene @param {P.CommitView} commit @param {string} style */
 function commitMark({ related }, { hash, subject, links: [link] }, style) {
-  const isSelected = one("commit") === hash;
   const isRelated = related?.commits.includes(hash);
   const linked = `${counted(link?.linked_calls.length ?? 0, "linked call")}, ${counted(link?.linked_paths.length ?? 0, "linked path")}`;
   const label = [
@@ -162,9 +159,8 @@ function commitMark({ related }, { hash, subject, links: [link] }, style) {
       class: `${link?.strength ?? ""} ${isRelated ? "related" : ""}`,
       title: subject,
       "aria-label": label.filter(Boolean).join(". "),
-      "aria-pressed": isSelected,
       "data-step": true,
-      onclick: () => select(isSelected ? {} : { commit: hash }),
+      ...selects("commit", hash),
     },
     hash.slice(0, 7),
   );

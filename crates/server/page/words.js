@@ -2,14 +2,19 @@
 
 /** @import * as P from "../../../clients/typescript/src/protocol.js" */
 
+const NUMBER = new Intl.NumberFormat("en");
+
 /** @param {number} count */
-export const number = (count) => count.toLocaleString("en");
+export const number = (count) => NUMBER.format(count);
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {string} word */
 export const spaced = (word) => word.replaceAll("_", " ");
+
+/** Those of `parts` that say something, in one line. @param {...(string | false | null | undefined)} parts */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DATE = new Intl.DateTimeFormat(undefined, {
@@ -34,9 +39,11 @@ export function ago(time) {
 
 /** An id with each generated part cut short. One that starts with a time keeps more. @param {string} id */
 export const short = (id) =>
-  id.replace(/(?<=^|[:/])[\da-f-]{16,}(?=$|\/)/g, (part) =>
-    part.slice(0, part.slice(13, 15) === "-7" ? 18 : 8),
-  );
+  id
+    .replace(/(?<=^|[:/])[\da-f-]{16,}(?=$|\/)/g, (part) =>
+      part.slice(0, part.slice(13, 15) === "-7" ? 18 : 8),
+    )
+    .replace(/(?<=^|[:/])(ses_\w{12})\w{14}(?=$|\/)/g, "$1");
 
 /** A descendant's id without its ancestor's. @param {string} id @param {string | null} top */
 export const below = (id, top) => short(top && id.startsWith(`${top}/`) ? id.slice(top.length + 1) : id);

@@ -11,10 +11,12 @@ macro_rules! files {
 
 const FILES: &[(&str, &str, &str)] = files! {
     "text/html; charset=utf-8": "index.html";
-    "text/css; charset=utf-8": "theme.css", "layout.css", "files.css", "timeline.css";
+    "text/css; charset=utf-8": "theme.css", "layout.css", "sessions.css", "files.css", "opened.css",
+        "timeline.css", "drawer.css";
     "image/svg+xml": "icon.svg";
     "text/javascript; charset=utf-8": "main.js", "dom.js", "place.js", "queries.js", "words.js", "parts.js",
-        "sessions.js", "summary.js", "files.js", "diff.js", "calls.js", "timeline.js", "drawer.js", "keys.js";
+        "paging.js", "sessions.js", "summary.js", "files.js", "opened.js", "diff.js", "calls.js",
+        "timeline.js", "drawer.js", "keys.js";
 };
 
 pub fn router() -> Router<Ledger> {
