@@ -9,6 +9,7 @@ mod edit;
 mod import;
 mod log;
 pub mod memory;
+mod page;
 pub mod reading;
 mod server;
 mod survey;
@@ -36,7 +37,7 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("commits", commits::run),
     ("trace", trace::run),
     ("server", server::calls),
-    ("page", server::page),
+    ("page", page::run),
     ("survey", survey::run),
     ("survey-10m", survey::huge),
     ("conditions", survey::conditions),

@@ -1,22 +1,24 @@
-//! What HTTP adds to the library, and how soon the page shows its rows.
+//! What HTTP adds to the library.
 
+use super::page::with_rows;
 use crate::binary::whodid;
 use crate::table::{self, Target};
 use crate::timing::{interleaved, interleaved_means, runtime, settle, timed};
 use crate::tree::{self, Tree};
 use serde_json::{Value, json};
-use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
-use whodid::{Change, Ledger, Page, Report, Route, Upkeep, Verb};
+use whodid::{Change, Ledger, Page, Route};
 use whodid_testkit::panel;
 
 const LIBRARY: &str = "the library, in process";
 
 pub fn calls() {
-    let (served, embedded, runtime) = (with_rows(200), with_rows(200), runtime());
+    let (served, embedded, runtime) = (Tree::plain(0), Tree::plain(0), runtime());
+    for tree in [&served, &embedded] {
+        runtime.block_on(with_rows(tree, 200, async |_| ()));
+    }
     let socket = served.top().join("socket");
     let mut server =
         Talk::to(whodid(&served).args(["serve", "--json", "--until-eof", "--socket"]).arg(&socket));
@@ -56,53 +58,6 @@ pub fn calls() {
     table::row("`authorize` and `apply` of 4 KiB, over a socket", LIBRARY, times, Target::None);
 }
 
-/// It needs Chromium, and `npm ci && npm run build --workspaces`.
-pub fn page() {
-    let trees = [with_rows(100_000), with_rows(100)];
-    let mut servers =
-        trees.each_ref().map(|tree| Talk::to(whodid(tree).args(["ui", "--json", "--until-eof"])));
-    let [large, small] =
-        servers.each_mut().map(|server| serde_json::from_str::<Value>(&server.line()).unwrap());
-    let browser = RefCell::new(Talk::to(
-        Command::new("node").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/first-paint.js")),
-    ));
-    let paint = |address: &Value| {
-        let mut browser = browser.borrow_mut();
-        writeln!(browser.0.stdin.as_mut().unwrap(), "{}", address["page"].as_str().unwrap()).unwrap();
-        Duration::from_secs_f64(browser.line().trim().parse::<f64>().unwrap() / 1e3)
-    };
-    settle();
-    let times = interleaved(11, |_| paint(&large), |_| paint(&small));
-    table::row(
-        "the page's first paint of rows; 100,000 rows",
-        "whodid at 100 rows",
-        times,
-        Target::Within(2.0),
-    );
-}
-
-/// A session that has made so many files, which are all still there.
-fn with_rows(rows: usize) -> Tree {
-    let (tree, names) = (Tree::plain(0), Vec::from_iter((0..rows).map(tree::name)));
-    runtime().block_on(async {
-        let ledger = Ledger::builder(tree.store()).upkeep(Upkeep::Manual).open().await.unwrap();
-        let session = ledger.start("bench", tree.work()).await.unwrap();
-        for names in names.chunks(100) {
-            names
-                .iter()
-                .for_each(|name| std::fs::create_dir_all(tree.work().join(name).parent().unwrap()).unwrap());
-            let change = names.iter().fold(Change::new(), |change, name| change.declare(name, Verb::Write));
-            let context = session.authorize(Route::AGENT_WRITE, &panel(), &change).await.unwrap();
-            let prepared = ledger.prepare(&context, change).await.unwrap();
-            names.iter().for_each(|name| std::fs::write(tree.work().join(name), "fn main() {}\n").unwrap());
-            prepared.commit(Report::done()).await.unwrap();
-        }
-        assert_eq!(session.files_changed(Page::first()).await.unwrap().coverage.resources, rows as u64);
-        ledger.upkeep().await.unwrap();
-    });
-    tree
-}
-
 /// Sends a request that must succeed over a connection that stays open, and returns the body.
 pub fn request(http: &mut BufReader<UnixStream>, request: &str, body: &str) -> Vec<u8> {
     let headers =
@@ -121,6 +76,12 @@ pub struct Talk(Child);
 impl Talk {
     pub fn to(command: &mut Command) -> Self {
         Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap())
+    }
+
+    /// Sends a line, and returns the answer.
+    pub fn ask(&mut self, line: &str) -> String {
+        writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
+        self.line()
     }
 
     pub fn line(&mut self) -> String {
