@@ -4,23 +4,24 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use std::ops::Range;
 use whodid_events::Hunk;
 
+/// A diff may slide a change along repeated lines, so it is shown this many equal ones on each side.
+const MARGIN: usize = 64;
+
 /// Splits text into lines, each with its ending. UTF-16 is known by its byte-order mark.
 pub fn split(text: &[u8]) -> Vec<&[u8]> {
+    lines(text).collect()
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let newline: &[u8] = match text {
         [0xff, 0xfe, ..] => b"\n\0",
         [0xfe, 0xff, ..] => b"\0\n",
         _ => b"\n",
     };
-    let (mut lines, mut start) = (Vec::new(), 0);
-    for found in memchr::memchr_iter(b'\n', text) {
-        let unit = found - found % newline.len();
-        if text[unit..].starts_with(newline) {
-            lines.push(&text[start..unit + newline.len()]);
-            start = unit + newline.len();
-        }
-    }
-    lines.extend(Some(&text[start..]).filter(|rest| !rest.is_empty()));
-    lines
+    let units = memchr::memchr_iter(b'\n', text).map(|found| found & !(newline.len() - 1));
+    let ends = units.filter(move |&unit| newline.len() == 1 || text[unit..].starts_with(newline));
+    let ends = ends.map(|unit| unit + newline.len()).chain([text.len()]);
+    ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end])).filter(|line| !line.is_empty())
 }
 
 pub(super) fn diff(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
@@ -42,14 +43,26 @@ pub fn changed_ranges(old: &[&[u8]], new: &[&[u8]]) -> Vec<(Range<usize>, Range<
     ranges
 }
 
-/// The hunks that turn `old` into `new`.
+/// The hunks that turn `old` into `new`. Only the lines from the first to the last of them take memory.
 pub fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
-    let hunk = |(old, new): (Range<usize>, Range<usize>)| Hunk {
-        start: old.start as u32,
-        removed: old.len() as u32,
-        added: new.len() as u32,
+    let hunk = |start: usize, removed: usize, added: usize| Hunk {
+        start: start as u32,
+        removed: removed as u32,
+        added: added as u32,
     };
-    changed_ranges(&split(old), &split(new)).into_iter().map(hunk).collect()
+    let counts = [old, new].map(|text| lines(text).count());
+    if old.is_empty() != new.is_empty() {
+        return vec![hunk(0, counts[0], counts[1])];
+    }
+    let head = lines(old).zip(lines(new)).take_while(|(old, new)| old == new).count();
+    let rest = counts[0].min(counts[1]) - head;
+    let ends = lines(old).skip(counts[0] - rest).zip(lines(new).skip(counts[1] - rest));
+    let tail = ends.fold(0, |run, (old, new)| if old == new { run + 1 } else { 0 });
+    let [head, tail] = [head, tail].map(|equal: usize| equal.saturating_sub(MARGIN));
+    let [old, new] = [(old, counts[0]), (new, counts[1])]
+        .map(|(text, count)| Vec::from_iter(lines(text).take(count - tail).skip(head)));
+    let ranges = changed_ranges(&old, &new).into_iter();
+    ranges.map(|(old, new)| hunk(head + old.start, old.len(), new.len())).collect()
 }
 
 /// The lines that `hunks` add and remove.

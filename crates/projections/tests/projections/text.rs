@@ -40,6 +40,21 @@ proptest! {
     }
 
     #[test]
+    fn equal_lines_around_a_change_only_move_its_hunks(
+        edits in edits(Just(true)),
+        (above, below) in (0..200usize, 0..200usize),
+        is_utf16: bool,
+    ) {
+        let versions = versions(&edits);
+        let ends = [&versions[0], &versions[edits.len()]];
+        let [old, new] = ends.map(|text| format!("\u{feff}top\n{}{text}{}end", "}\n".repeat(above), "}\n".repeat(below)));
+        let spelt = |text: String| if is_utf16 { text.encode_utf16().flat_map(u16::to_be_bytes).collect() } else { text.into_bytes() };
+        let mut moved = text::hunks(ends[0].as_bytes(), ends[1].as_bytes());
+        moved.iter_mut().for_each(|hunk| hunk.start += 1 + above as u32);
+        prop_assert_eq!(text::hunks(&spelt(old), &spelt(new)), moved);
+    }
+
+    #[test]
     fn an_own_change_has_every_surviving_own_line_and_no_later_foreign_one(edits in edits(any::<bool>())) {
         let versions = versions(&edits);
         let own = Vec::from_iter(versions.windows(2).zip(&edits).filter(|(_, edit)| edit.3).map(|(pair, _)| (&pair[0], &pair[1])));
