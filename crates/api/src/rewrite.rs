@@ -114,7 +114,7 @@ fn patched(old: &[u8], patch: &diffy::Patch<'_, [u8]>) -> Outcome<Vec<u8>> {
 }
 
 fn replace<'a>(content: &[u8], list: impl Iterator<Item = (&'a [u8], &'a [u8], Which)>) -> Outcome<Vec<u8>> {
-    let (style, mut text, mut next) = (Style::of(content), content.to_vec(), 0);
+    let (style, mut text, mut next) = (Style::of(content), Cow::Borrowed(content), 0);
     for (old, new, which) in list {
         let (styled_old, styled_new) = (style.encode(old), style.encode(new));
         // Text that is there as it stands, line ending and all, is meant as it stands.
@@ -130,15 +130,19 @@ fn replace<'a>(content: &[u8], list: impl Iterator<Item = (&'a [u8], &'a [u8], W
             Which::Only | Which::All => text.find(old).ok_or(NOT_FOUND)?,
         };
         if which == Which::All && !old.is_empty() {
-            (text, next) = (text.replace(old, new), 0);
+            (text, next) = (text.replace(old, new).into(), 0);
         } else if which == Which::Only && !old.is_empty() && text[start + old.len()..].contains_str(old) {
             return Err(NOT_UNIQUE);
         } else {
-            text.splice(start..start + old.len(), new.iter().copied());
+            let end = start + old.len();
+            match &mut text {
+                Cow::Borrowed(whole) => text = [&whole[..start], new, &whole[end..]].concat().into(),
+                Cow::Owned(text) => drop(text.splice(start..end, new.iter().copied())),
+            }
             next = start + new.len();
         }
     }
-    Ok(text)
+    Ok(text.into_owned())
 }
 
 /// How a file spells its text.
@@ -206,9 +210,9 @@ pub(crate) fn is_same_text(a: &[u8], b: &[u8]) -> bool {
     if a == b {
         return true;
     }
-    let (a, b) = (plain(a), plain(b));
-    let (mut a, mut b) = (a.lines_with_terminator(), b.lines_with_terminator());
-    a.all(|a| b.next().is_some_and(|b| a == b || is_recoded(a, b))) && b.next().is_none()
+    let (a, b) = (decoded(a), decoded(b));
+    let (ends_alike, mut a, mut b) = (a.ends_with(b"\n") == b.ends_with(b"\n"), a.lines(), b.lines());
+    ends_alike && a.all(|a| b.next().is_some_and(|b| a == b || is_recoded(a, b))) && b.next().is_none()
 }
 
 /// Whether two lines may be one text, in a legacy 8-bit encoding and in a tool's UTF-8. Only their
@@ -222,14 +226,18 @@ fn is_recoded(a: &[u8], b: &[u8]) -> bool {
 
 /// The text of a file, with LF endings, without a byte-order mark, and decoded if it is UTF-16.
 pub(crate) fn plain(content: &[u8]) -> Vec<u8> {
+    decoded(content).replace("\r\n", "\n")
+}
+
+fn decoded(content: &[u8]) -> Cow<'_, [u8]> {
     let mark = Style::of(content).mark;
     let body = &content[mark.len()..];
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&Vec::from_iter(body.as_chunks().0.iter().copied().map(unit)))
     };
     match mark {
-        UTF16_LE => utf16(u16::from_le_bytes).replace("\r\n", "\n").into(),
-        UTF16_BE => utf16(u16::from_be_bytes).replace("\r\n", "\n").into(),
-        _ => body.replace("\r\n", "\n"),
+        UTF16_LE => utf16(u16::from_le_bytes).into_bytes().into(),
+        UTF16_BE => utf16(u16::from_be_bytes).into_bytes().into(),
+        _ => body.into(),
     }
 }

@@ -3,6 +3,7 @@
 //! A receipt owns the edit that the caller says it made, and no other difference.
 
 use super::item::{Content, Version};
+use crate::Result;
 use crate::ledger::Core;
 use crate::rewrite::{Rewrite, Style, is_respelled, is_same_text, may_spell, plain};
 use std::sync::Arc;
@@ -31,6 +32,28 @@ pub(super) struct Claim {
     pub mode: Option<u32>,
 }
 
+impl Claim {
+    /// What its rewrites make of `start`.
+    fn played_on(&self, start: &Version) -> Option<Content> {
+        let rewrite = |text: Content, rewrite: &Rewrite| rewrite.apply(&text).ok();
+        self.rewrites.iter().try_fold(self.input(start)?, rewrite)
+    }
+
+    /// The bytes of `start`, as far as its rewrites need them.
+    fn input(&self, start: &Version) -> Option<Content> {
+        let needs_none = !self.rewrites.first()?.needs_content() || start.state.is_absent();
+        start.content.clone().or_else(|| needs_none.then(Content::default))
+    }
+
+    /// Whether the tool found the text of `base`, if it says what it found.
+    fn began_with(&self, base: &Version) -> bool {
+        self.found.as_ref().is_none_or(|found| match &base.content {
+            Some(content) => is_same_text(content, found),
+            None => base.state.is_absent() && found.is_empty(),
+        })
+    }
+}
+
 /// What is known of one resource when its operation ends.
 pub(super) struct Case<'a> {
     pub declared: &'a Resource,
@@ -39,6 +62,8 @@ pub(super) struct Case<'a> {
     pub now: Version,
     pub claim: Claim,
     pub word: Word,
+    /// Whether the claim leads from `base` to the very bytes of `now`.
+    is_as_said: bool,
 }
 
 /// What a receipt owns.
@@ -74,6 +99,25 @@ impl Case<'_> {
 }
 
 impl Core {
+    /// Reads a resource and its preimage. Bytes that the claim has or gives are not held twice.
+    pub(super) fn case<'a>(
+        &self,
+        declared: &'a Resource,
+        base: &State,
+        claim: Claim,
+        word: Word,
+    ) -> Result<Case<'a>> {
+        let is_preimage = |found: &Content| base.kept().is_some_and(|file| file.digest == Digest::of(found));
+        let base = match claim.found.clone().filter(is_preimage) {
+            None => self.recall(base)?,
+            content => Version { state: base.clone(), content },
+        };
+        let said = claim.played_on(&base).and_then(|content| self.look_for(&declared.target, content));
+        let is_as_said = said.is_some() && claim.began_with(&base);
+        let now = said.unwrap_or_else(|| self.look(&declared.target).unwrap_or(Version::UNKNOWN));
+        Ok(Case { declared, base, now, claim, word, is_as_said })
+    }
+
     /// `None` if the resource was left as it was.
     pub(super) fn judge(&self, case: &mut Case) -> Option<Owned> {
         let mut owned = self.judge_content(case)?;
@@ -98,10 +142,10 @@ impl Core {
         if is_unchanged && case.word != Word::Done {
             return None;
         }
-        if matches!(case.word, Word::Done | Word::Failed) && !case.claim.rewrites.is_empty() {
-            return Some(self.judge_edit(case, is_intended));
-        }
+        let has_edits = matches!(case.word, Word::Done | Word::Failed) && !case.claim.rewrites.is_empty();
         match case.word {
+            _ if has_edits && case.is_as_said => as_it_is(case, Outcome::Applied, Confidence::Verified),
+            _ if has_edits => Some(self.judge_edit(case, is_intended)),
             _ if is_intended => as_it_is(case, Outcome::Applied, Confidence::Verified),
             Word::Done if !intended.is_known() => as_it_is(case, Outcome::Applied, Confidence::Declared),
             Word::Failed if !intended.is_known() => as_it_is(case, Outcome::Failed, Confidence::Declared),
@@ -111,12 +155,9 @@ impl Core {
     }
 
     fn judge_edit(&self, case: &mut Case, is_intended: bool) -> Owned {
-        let Case { declared, base, now, claim, word } = case;
+        let Case { declared, base, now, claim, word, .. } = case;
         let file = |content: Content, like: &State| {
             self.file_version(&declared.target, self.file_mode(like), content)
-        };
-        let forward = |old: &Content| {
-            claim.rewrites.iter().try_fold(old.clone(), |text, rewrite| rewrite.apply(&text).ok())
         };
         let backward = now.content.clone().and_then(|now| {
             claim.rewrites.iter().rev().try_fold(now, |text, rewrite| rewrite.reverse(&text).map(Arc::new))
@@ -146,11 +187,7 @@ impl Core {
         let like = if base.state.is_absent() { &now.state } else { &base.state };
         let saved_first = found.clone().filter(|found| !is_base(found)).map(|found| file(found, like));
         let start = saved_first.as_ref().unwrap_or(base);
-        let start_content = start
-            .content
-            .clone()
-            .or_else(|| (start.state.is_absent() || !needs_content).then(Content::default));
-        let expected = start_content.as_ref().and_then(forward);
+        let (start_content, expected) = (claim.input(start), claim.played_on(start));
         let matches = match (&expected, &now.content) {
             (Some(expected), Some(now)) => {
                 // Patch tools end a last line that has no line ending.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use whodid_events::*;
 use whodid_projections::text;
 use whodid_store::{BlobWriter, Durability};
-use whodid_workspace::{Fault, Reading};
+use whodid_workspace::{Fault, ReadLimits, Reading};
 
 pub(crate) type Content = Arc<Vec<u8>>;
 
@@ -82,6 +82,15 @@ impl Core {
     /// What is at `target` now.
     pub fn look(&self, target: &Target) -> Result<Version, Fault> {
         Ok(self.version(target, wait(self.provider.read(target.canonical(), self.read_limits()))?))
+    }
+
+    /// The same, if that is a file with this `content`. The file is only hashed.
+    pub fn look_for(&self, target: &Target, content: Content) -> Option<Version> {
+        let (limits, size) = (self.read_limits(), content.len() as u64);
+        (size <= limits.content).then_some(())?;
+        let now = wait(self.provider.read(target.canonical(), ReadLimits { content: 0, ..limits })).ok()?;
+        let file = now.state.file().filter(|file| file.size == size)?;
+        Some(self.file_version(target, file.mode, content)).filter(|it| it.state.has_same_content(&now.state))
     }
 
     /// `state`, with its bytes if the evidence has them.

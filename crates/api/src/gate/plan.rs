@@ -222,12 +222,10 @@ impl Planner<'_> {
 
     /// Notes that action `number` leaves `after` at an item's path.
     fn leave(&mut self, place: usize, number: usize, after: Version) -> Result<()> {
-        let base = self.item(place).came_from.filter(|_| !after.state.is_absent()).unwrap_or(place);
-        let (old, is_same) =
-            (&self.plan.items[base].before, |old: &Version| old.state.has_same_content(&after.state));
-        let old = if is_same(old) { old.clone() } else { self.with_content(base, old.clone()) };
+        // A caller's lines are counted from what it turns out to have written.
+        let hunks = if self.doer == Doer::Ledger { self.hunks(place, &after) } else { None };
         let item = self.item(place);
-        item.hunks = old.hunks_to(&after);
+        item.hunks = hunks;
         item.expected =
             if after.state.is_absent() { Expectation::Found(None) } else { Expectation::MadeBy(number) };
         item.actions = Some(item.actions.take().map_or(number, |earlier| earlier.start)..number + 1);
@@ -240,6 +238,14 @@ impl Planner<'_> {
         };
         self.let_go(place);
         Ok(())
+    }
+
+    /// The lines that differ between `after` and what an item, or the file that was moved there, held.
+    fn hunks(&self, place: usize, after: &Version) -> Option<Vec<Hunk>> {
+        let base = self.plan.items[place].came_from.filter(|_| !after.state.is_absent()).unwrap_or(place);
+        let old = self.plan.items[base].before.clone();
+        if old.state.has_same_content(&after.state) { old } else { self.with_content(base, old) }
+            .hunks_to(after)
     }
 
     /// Drops a preimage from memory once enough are held.

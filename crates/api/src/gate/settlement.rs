@@ -81,11 +81,7 @@ impl Core {
             let base = source
                 .and_then(|source| sources.get(source.canonical()).copied())
                 .unwrap_or(&declared.before);
-            let (now, claim) = (
-                self.look(&declared.target).unwrap_or(Version::UNKNOWN),
-                claims.remove(path).unwrap_or_default(),
-            );
-            let mut case = Case { declared, base: self.recall(base)?, now, claim, word };
+            let mut case = self.case(declared, base, claims.remove(path).unwrap_or_default(), word)?;
             let owned = match intent.manner {
                 Manner::Lease { .. } if self.leads_elsewhere(session, declared) => Some(Owned::unknown()),
                 _ => self.judge_after_others(&mut case, operation)?,
