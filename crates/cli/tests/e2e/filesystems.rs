@@ -167,3 +167,39 @@ for page, _ in enumerate(sys.stdin):
     }
     assert!(writer.wait().unwrap().success());
 }
+
+/// Once its main thread has ended, `/proc` shows nothing of a process's files, even to root.
+#[tokio::test]
+async fn a_watched_guard_sees_a_write_through_the_map_of_a_hidden_process() {
+    use std::io::{BufRead, BufReader, Write};
+    const SCRIPT: &str = "import ctypes, mmap, os, sys, threading, time
+file = open(sys.argv[1], 'r+b')
+mapped = mmap.mmap(file.fileno(), 0)
+def write():
+    while open('/proc/self/maps').read(): time.sleep(0.01)
+    print(flush=True)
+    for _ in sys.stdin:
+        mapped[0] = 1
+        print(flush=True)
+    os._exit(0)
+threading.Thread(target=write).start()
+ctypes.CDLL(None).pthread_exit(None)";
+    let world = World::new().await;
+    world.put("deep/file", [0; 4096]);
+    let mut python = Command::new("python3");
+    python.args(["-c", SCRIPT]).arg(world.path("deep/file"));
+    let mut writer = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut answers = BufReader::new(writer.stdout.take().unwrap()).lines();
+    answers.next().unwrap().unwrap();
+    let (_watcher, s) = (world.ledger.watch().await.unwrap().unwrap(), world.start("s").await);
+    for (writes, verdict) in [(false, Verdict::Clean), (true, Verdict::Unattributed)] {
+        let preflight = s.preflight(Guard::new().allow("docs").no_git(true), Call::new("job", "work")).await;
+        let Preflight::Passed(run) = preflight.unwrap() else { panic!("it was refused") };
+        if writes {
+            writeln!(writer.stdin.as_ref().unwrap()).unwrap();
+            answers.next().unwrap().unwrap();
+        }
+        assert_eq!(run.validate(Ending::exit(0)).await.unwrap().verdict, verdict);
+    }
+    assert!(writer.wait().unwrap().success());
+}

@@ -132,7 +132,8 @@ impl Vigil {
         (known.below, known.ignored, known.listing) = (below, ignored, Some(stored));
     }
 
-    fn forget_listings(&self) {
+    /// Has the next scan look at every folder below. Their watches stay.
+    pub fn forget_listings(&self) {
         let below = Vec::from_iter(self.known().below.values().cloned());
         for own in below {
             own.known().listing = None;

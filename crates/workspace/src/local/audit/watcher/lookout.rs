@@ -84,19 +84,20 @@ impl Lookout {
         let _ = poll(&mut [PollFd::new(&self.events, PollFlags::IN)], most.try_into().ok().as_ref());
     }
 
-    /// Afterwards, every change that was complete before has stirred its folder.
-    pub fn barrier(&self) -> io::Result<()> {
+    /// Afterwards, every change that was complete before has stirred its folder, unless a hidden
+    /// process made it through a map. Returns a number that rises whenever one may have.
+    pub fn barrier(&self) -> io::Result<u64> {
         // Held to the end, so that no other scan passes before what this one found has been stirred.
         let mut maps = self.maps.lock().unwrap_or_else(PoisonError::into_inner);
-        let suspects = maps.suspects()?;
+        maps.refresh()?;
         // After the maps, since one that was closed meanwhile has an event.
         self.catch_up();
         let posts = self.posts();
         let watches =
-            suspects.into_iter().flat_map(|number| posts.numbers.range((number, 0)..=(number, i32::MAX)));
+            maps.suspects().flat_map(|number| posts.numbers.range((number, 0)..=(number, i32::MAX)));
         let waiting = watches.filter_map(|(_, watch)| posts.waiting.get(watch)).flatten();
         waiting.filter_map(|(vigil, _)| vigil.upgrade()).for_each(|vigil| vigil.stir());
-        Ok(())
+        Ok(maps.blind_spots())
     }
 
     /// Takes in what the kernel has told.

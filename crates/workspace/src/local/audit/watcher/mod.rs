@@ -57,7 +57,14 @@ struct Tree {
     hashed: u64,
     scanned: Instant,
     /// Locked for each scan.
-    top: Arc<Mutex<Arc<Vigil>>>,
+    top: Arc<Mutex<Top>>,
+}
+
+#[derive(Default)]
+struct Top {
+    vigil: Arc<Vigil>,
+    /// What the barrier of the latest scan gave.
+    blind_spots: u64,
 }
 
 impl LocalWatcher {
@@ -105,16 +112,22 @@ impl Post {
         let Question { watch, pack, earlier, rules_of, budget, used } = question;
         let (pack, top) = (self.probe.shelf.pack(pack)?, self.top_of(&watch, budget.hashed));
         // After a panic, a vigil's unfinished scan is like one that ran out of time.
-        let top = top.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut top = top.lock().unwrap_or_else(PoisonError::into_inner);
         let meter = Meter::for_watcher(budget, used);
-        self.lookout.barrier()?;
+        let blind_spots = self.lookout.barrier()?;
+        // A verdict rests on a thorough scan, so that takes no chance.
+        if std::mem::replace(&mut top.blind_spots, blind_spots) != blind_spots
+            && watch.depth == Depth::Thorough
+        {
+            top.vigil.forget_listings();
+        }
+        let watched = Some((&self.lookout as _, &top.vigil));
         let scan = Scan { watch: &watch, pack: &pack, meter: &meter, rules_of };
-        let scanned =
-            self.probe.threads()?.install(|| scan.run(earlier.as_ref(), Some((&self.lookout, &top))))?;
+        let scanned = self.probe.threads()?.install(|| scan.run(earlier.as_ref(), watched))?;
         Ok((scanned, meter.usage()))
     }
 
-    fn top_of(&self, watch: &Watch, hashed: u64) -> Arc<Mutex<Arc<Vigil>>> {
+    fn top_of(&self, watch: &Watch, hashed: u64) -> Arc<Mutex<Top>> {
         let mut trees = self.trees();
         let known = trees.extract_if(.., |tree| tree.watch == *watch).find(|tree| tree.hashed == hashed);
         let top = known.map(|tree| tree.top).unwrap_or_default();
