@@ -1,11 +1,14 @@
 //! The handle that a host holds, and the blocking core behind it.
 
 mod builder;
+mod hop;
 
 pub use builder::Builder;
+pub use hop::in_place;
 
 use crate::gate::Contexts;
-use crate::{Clock, Config, Error, Limits, Progress, Result};
+use crate::{Clock, Config, Limits, Progress, Result};
+use hop::{blocking, drop_blocking};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, atomic::AtomicU64};
 use tokio::runtime::Handle;
@@ -91,12 +94,6 @@ impl Ledger {
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let (span, subscriber) = (tracing::Span::current(), tracing::dispatcher::get_default(Clone::clone));
-    let traced = move || tracing::dispatcher::with_default(&subscriber, || span.in_scope(work));
-    tokio::task::spawn_blocking(traced).await.unwrap_or(Err(Error::CutShort))
-}
-
 impl std::fmt::Debug for Ledger {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Ledger").finish_non_exhaustive()
@@ -132,9 +129,7 @@ impl Core {
 impl Drop for Core {
     /// Closing redb may sync, which must not hold up the runtime.
     fn drop(&mut self) {
-        if let (Ok(runtime), Some(store)) = (Handle::try_current(), self.store.take()) {
-            runtime.spawn_blocking(move || drop(store));
-        }
+        drop_blocking(self.store.take());
     }
 }
 

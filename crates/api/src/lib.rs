@@ -153,6 +153,7 @@ pub mod internal {
     pub use crate::gaps::{GapNote, record_first_gap, take_in_gap_notes};
     pub use crate::gate::{end_leases, resume_alike};
     pub use crate::import::{Intake, intakes};
+    pub use crate::ledger::in_place;
     #[cfg(target_os = "linux")]
     pub use crate::watch::{send_errand, take_errands};
     pub use crate::wiring::{take_watch_hint, workspace_of};

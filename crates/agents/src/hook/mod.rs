@@ -15,6 +15,7 @@ use errand::{Errand, Setback};
 use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use whodid::internal::in_place;
 use whodid::{Config, ConfigError, GapReason, Limits, Places};
 
 /// The flag with which `init` installs hooks.
@@ -68,12 +69,11 @@ impl Hook {
             }
         };
         self.debt.owe_for(&delivery);
-        // Dropping the runtime waits for the store to close, so that the next hook need not repair it.
         let runtime = match tokio::runtime::Builder::new_current_thread().enable_time().build() {
             Ok(runtime) => runtime,
             Err(error) => return self.debt.pay(GapReason::Crash, &error.to_string()),
         };
-        let Some(errand) = runtime.block_on(self.errand(&delivery)) else { return };
+        let Some(errand) = in_place(runtime.handle(), self.errand(&delivery)) else { return };
         #[cfg(target_os = "linux")]
         {
             // The rest of the hook's time is for doing the work alone.
@@ -84,7 +84,7 @@ impl Hook {
             }
         }
         drop(payload);
-        let recorded = runtime.block_on(async { self.record(&errand, delivery, config?).await });
+        let recorded = in_place(runtime.handle(), async { self.record(&errand, delivery, config?).await });
         self.debt.settle(recorded.map_err(Setback::from));
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use tokio::runtime::Handle;
-use whodid::internal::{send_errand, take_errands, take_in_gap_notes};
+use whodid::internal::{in_place, send_errand, take_errands, take_in_gap_notes};
 use whodid::{Config, Ledger, Places, Watcher};
 
 /// One line of JSON, which the payload follows.
@@ -54,7 +54,7 @@ impl Resident {
         let Heading { agent, here, errand } = serde_json::from_slice(heading).ok()?;
         let delivery = Agent::named(&agent)?.read_payload(&payload[1..], &here).ok()?;
         let ledger = self.ledger()?;
-        self.runtime.block_on(async {
+        in_place(&self.runtime, async {
             take_in_gap_notes(&ledger).await.ok()?;
             if !errand.is_wanted(&ledger, &delivery).await.ok()? {
                 return Some(Ok(()));
@@ -74,7 +74,7 @@ impl Resident {
         let config = Config::load(&self.places.settings).ok()?;
         let mut open = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         if open.as_ref().is_none_or(|(used, _)| *used != config) {
-            let ledger = self.runtime.block_on(errand::open(&self.places.store, config.clone())).ok()?;
+            let ledger = in_place(&self.runtime, errand::open(&self.places.store, config.clone())).ok()?;
             *open = Some((config, ledger));
         }
         open.as_ref().map(|(_, ledger)| ledger.clone())

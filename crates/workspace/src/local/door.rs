@@ -20,6 +20,9 @@ const PULSE: Duration = Duration::from_millis(200);
 /// A caller that says nothing for so long is dropped.
 const SILENCE: Duration = Duration::from_secs(5);
 
+/// Most questions and answers fit, and so take one read.
+const USUAL: usize = 16 << 10;
+
 /// One socket of the resident process.
 #[derive(Debug, Clone)]
 pub struct Door {
@@ -48,7 +51,7 @@ impl Door {
         (greeting(&kin()).ok()? == read_greeting(&line).ok()?).then_some(())?;
         parts.iter().try_for_each(|part| line.write_all(part)).ok()?;
         line.shutdown(Shutdown::Write).ok()?;
-        let mut answer = Vec::new();
+        let mut answer = Vec::with_capacity(USUAL);
         while let Err(error) = line.read_to_end(&mut answer) {
             let is_at_work = error.kind() == ErrorKind::WouldBlock
                 && began.elapsed() < patience
@@ -115,7 +118,7 @@ fn admit(listener: &UnixListener, greeting: &[u8], answer: &(dyn Fn(&[u8]) -> Op
 fn serve(mut line: UnixStream, answer: &dyn Fn(&[u8]) -> Option<Vec<u8>>) -> io::Result<()> {
     line.set_read_timeout(Some(SILENCE))?;
     line.set_write_timeout(Some(SILENCE))?;
-    let mut question = Vec::new();
+    let mut question = Vec::with_capacity(USUAL);
     line.read_to_end(&mut question)?;
     // A caller who has hung up has gone on alone, and may be far ahead by now.
     let has_hung_up = poll(&mut [PollFd::new(&line, PollFlags::HUP)], Some(&Timespec::default()))? > 0;
