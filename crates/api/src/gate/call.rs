@@ -89,7 +89,7 @@ impl Ledger {
             .run(move |core| {
                 let grant = core.contexts.find(&context)?;
                 let (position, is_new) =
-                    core.recording_denial(&grant, core.open_call(&grant, &context, &call))?;
+                    core.recording_denial(&grant, core.open_call(&grant, &context, &call, &|_| None))?;
                 let is_open = || core.read(|snapshot| is_open(snapshot, &grant.session, position));
                 if is_new || call.is_held && is_open()? {
                     core.begin_audit(&grant.session, position, call.folder.as_deref());
@@ -124,6 +124,9 @@ impl OpenCall {
     }
 }
 
+/// An event about the call at a position, which shares the sync of its opening.
+type Sequel<'a> = &'a dyn Fn(Position) -> Option<Event>;
+
 impl Core {
     /// Without a shell parser, only a call's output can tell of a commit.
     #[cfg(not(feature = "git"))]
@@ -132,12 +135,17 @@ impl Core {
     }
 
     /// Opens a shell call whose baseline the caller takes.
-    pub fn open_run(&self, session: &std::sync::Arc<SessionFacts>, call: &Call) -> Result<Position> {
+    pub fn open_run(
+        &self,
+        session: &std::sync::Arc<SessionFacts>,
+        call: &Call,
+        sequel: Sequel,
+    ) -> Result<Position> {
         let grant =
             self.grant(session, Route::SHELL, RouteClass::Opaque, "guard".into(), call.key.clone())?;
         let context = self.issue(grant)?;
         let grant = self.contexts.find(&context)?;
-        match self.recording_denial(&grant, self.open_call(&grant, &context, call))? {
+        match self.recording_denial(&grant, self.open_call(&grant, &context, call, sequel))? {
             (position, true) => Ok(position),
             // A run can't be judged against an earlier run's baseline.
             (_, false) => Err(DenialKind::KeyReused.into()),
@@ -166,7 +174,13 @@ impl Core {
     }
 
     /// Also returns whether this is the call's first delivery.
-    fn open_call(&self, grant: &Grant, context: &Context, call: &Call) -> Result<(Position, bool)> {
+    fn open_call(
+        &self,
+        grant: &Grant,
+        context: &Context,
+        call: &Call,
+        sequel: Sequel,
+    ) -> Result<(Position, bool)> {
         grant.check(context, call.key.as_ref(), &[])?;
         let (now, request) = (self.now(), grant.fingerprint(&(&call.tool, &*call.command)));
         let by = (grant.route.clone(), grant.origin);
@@ -176,7 +190,9 @@ impl Core {
                 return Ok((used.operation, false));
             }
             self.check_room(transaction, &grant.session, 1, &opened)?;
-            Ok((grant.session.append(transaction, now, opened)?, true))
+            let position = grant.session.append(transaction, now, opened)?;
+            sequel(position).map(|event| grant.session.append(transaction, now, event)).transpose()?;
+            Ok((position, true))
         })
     }
 

@@ -5,7 +5,7 @@ use super::{Guard, Validation};
 use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
 use crate::trace::Traced;
-use crate::{Call, Result, StoreError};
+use crate::{Call, Error, Result, StoreError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use whodid_events::*;
@@ -45,15 +45,27 @@ impl Core {
         let folder = session.absolute(call.folder.as_deref().unwrap_or(Path::new(".")));
         let scope = Arc::new(self.write_scope(session, guard, &folder)?);
         let is_in_git = self.locate(session.folder.as_path())?.repository.is_some();
-        let call = self.open_run(session, call)?;
-        let checkout =
-            (scope.is_limited() && is_in_git).then(|| wait(self.probe.checkout(&session.folder, &*scope)));
+        let is_refused = scope.is_limited() && !is_in_git && !guard.no_git;
+        let open = || {
+            let waiting = Validation::new(session.id.clone(), Reason::NotValidated);
+            let call = self.open_run(session, call, &|call| Some(waiting.event(call, 0).into()))?;
+            let watches = (!is_refused).then(|| self.watch(session.folder.clone(), Depth::Thorough));
+            wait(self.probe.watch(session.baseline(call), watches.as_slice(), self.guard_budget()))
+                .map_err(StoreError::from)?;
+            Ok::<_, Error>(call)
+        };
+        let (checkout, call) = if scope.is_limited() && is_in_git {
+            let (checkout, call) = meanwhile(self.probe.checkout(&session.folder, &*scope), open);
+            (Some(checkout), call?)
+        } else {
+            (None, open()?)
+        };
         let (linked, own_writes_only) = (Vec::new(), guard.own_writes_only);
         let mut watched = Watched { call, folder, scope, checkout, linked, traced: None, own_writes_only };
-        let mut refusal = if watched.scope.is_limited() && !is_in_git && !guard.no_git {
+        let mut refusal = if is_refused {
             Some((Reason::NotGit, Vec::new()))
         } else {
-            let present = self.take_baseline(session, &mut watched).map_err(StoreError::from)?;
+            let present = self.widen_baseline(session, &mut watched).map_err(StoreError::from)?;
             watched.dirt(&present).filter(|_| !guard.allow_dirty)
         };
         if refusal.is_none() && guard.tracing.is_some() {
@@ -62,11 +74,7 @@ impl Core {
                 Err(reason) => refusal = Some((reason, Vec::new())),
             }
         }
-        let Some((reason, dirty)) = refusal else {
-            let open = Validation::new(session.id.clone(), Reason::NotValidated).event(call, 0);
-            self.append(session, open)?;
-            return Ok(Ok(watched));
-        };
+        let Some((reason, dirty)) = refusal else { return Ok(Ok(watched)) };
         let dirty = dirty.iter().map(|path| SeenPath(self.logical(session, path.as_path()))).collect();
         let refusal = Validation { dirty, ..Validation::new(session.id.clone(), reason) };
         let judged = refusal.event(call, self.limits().audit_paths);
@@ -88,27 +96,29 @@ impl Core {
         Ok(scope)
     }
 
-    /// Returns the files and links that are in the scope.
-    fn take_baseline(
+    /// Adds Git's settings and what links lead to. Returns the files and links that are in the scope.
+    fn widen_baseline(
         &self,
         session: &SessionFacts,
         watched: &mut Watched,
     ) -> std::io::Result<Vec<CanonicalPath>> {
         let (baseline, scope) = (session.baseline(watched.call), &watched.scope);
-        let mut watches = vec![self.watch(session.folder.clone(), Depth::Thorough)];
+        let mut watches: Vec<Watch> = Vec::new();
         for (folder, depth) in watched.checkout.iter().flatten().flat_map(|checkout| checkout.settings()) {
-            if watches.iter().all(|watch| watch.path != folder) {
+            if folder != session.folder && watches.iter().all(|watch| watch.path != folder) {
                 watches.push(self.watch(folder, depth));
             }
         }
-        wait(self.probe.watch(baseline, &watches, self.guard_budget()))?;
+        let add = |watches: &[Watch]| match watches {
+            [] => Ok(()),
+            _ => wait(self.probe.watch(baseline, watches, self.guard_budget())),
+        };
+        add(&watches)?;
         let mut present = wait(self.probe.list(baseline, &|folder| scope.reaches(folder)))?;
         present.retain(|(path, _)| scope.contains(path));
         let links = present.iter().filter(|(_, kind)| *kind == Kind::Symlink).map(|(link, _)| link);
         watched.linked = self.beyond(session, watched, links);
-        if !watched.linked.is_empty() {
-            wait(self.probe.watch(baseline, &watched.linked, self.guard_budget()))?;
-        }
+        add(&watched.linked)?;
         Ok(present.into_iter().map(|(path, _)| path).collect())
     }
 
@@ -137,6 +147,19 @@ impl Core {
         }
         watches
     }
+}
+
+/// Waits for a port on another thread while this one does `work`.
+fn meanwhile<P: Send, T>(
+    port: impl Future<Output = std::io::Result<P>> + Send,
+    work: impl FnOnce() -> T,
+) -> (std::io::Result<P>, T) {
+    let runtime = tokio::runtime::Handle::current();
+    std::thread::scope(|scope| {
+        let other = std::thread::Builder::new().spawn_scoped(scope, || runtime.block_on(port));
+        let done = work();
+        (other.and_then(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))), done)
+    })
 }
 
 impl Watched {

@@ -6,13 +6,15 @@ use super::{damaged, open_repository, ours, settings, uncommitted};
 use crate::{Checkout, Depth, Region};
 use gix::bstr::ByteSlice;
 use gix::index::entry::Flags;
-use gix::{ObjectId, Repository};
+use gix::{ObjectId, Repository, ThreadSafeRepository};
 use std::collections::{BTreeSet, HashSet};
 use std::{fs, io};
 use whodid_events::{CanonicalPath, CommitPath};
 
 pub struct LocalCheckout {
     pub(super) top: CanonicalPath,
+    /// As it was opened then.
+    pub(super) repository: ThreadSafeRepository,
     pub(super) head: Option<ObjectId>,
     pub(super) index: HeldIndex,
     /// The reflogs of HEAD and of the stash.
@@ -36,7 +38,16 @@ impl LocalCheckout {
         let modules = tops.map(|module| Self::read(&module, region)).collect::<io::Result<_>>()?;
         let (head, logs, tips) = (head(&repository)?, logs(&repository), tips(&repository)?);
         let settings = settings::beyond(top, &repository);
-        Ok(Self { top: top.clone(), head, index, logs, tips, settings, modules })
+        Ok(Self {
+            top: top.clone(),
+            repository: repository.into_sync(),
+            head,
+            index,
+            logs,
+            tips,
+            settings,
+            modules,
+        })
     }
 
     /// The pairs of commits between which HEAD has moved, and those that tell what went into or

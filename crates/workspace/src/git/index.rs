@@ -7,7 +7,7 @@ use gix::bstr::ByteSlice;
 use gix::index::{State, decode::Options};
 use gix::{Repository, hash::Kind};
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use whodid_events::CanonicalPath;
 
@@ -20,6 +20,8 @@ const SUBMODULE: [u8; 4] = 0o160_000_u32.to_be_bytes();
 /// The flags' bits for the name's length, and for two more bytes of flags.
 const NAME: u16 = 0x0fff;
 const EXTENDED: u16 = 0x4000;
+/// So much is read at a time, which stays in the processor's cache.
+const CHUNK: u64 = 128 << 10;
 
 pub struct HeldIndex {
     /// At least the submodules, and the entries of each folder that the region reaches.
@@ -79,48 +81,76 @@ fn version(repository: &Repository) -> Option<[i64; 3]> {
 /// An index of the submodules and of the folders that are wanted, and the checksum of the file.
 /// `None` for one whose entries do not stand alone: version 4, or a split index.
 fn sift(file: &File, hash: Kind, wants: impl Fn(&[u8]) -> bool) -> Option<(Vec<u8>, u32)> {
-    let mut input = BufReader::with_capacity(128 << 10, Summed(file, crc32fast::Hasher::new()));
-    let (mut sifted, mut kept) = (vec![0; HEADER], 0_u32);
-    input.read_exact(&mut sifted).ok()?;
-    matches!(sifted[..8], [b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3]).then_some(())?;
-    let fixed = STAT + hash.len_in_bytes() + 2;
-    let (mut entry, mut folder, mut is_wanted) =
-        (vec![0; fixed + usize::from(NAME) + 10], Vec::new(), wants(b""));
-    for _ in 0..u32::from_be_bytes(*sifted.last_chunk()?) {
-        input.read_exact(&mut entry[..fixed]).ok()?;
-        let flags =
-            Some(u16::from_be_bytes(*entry[..fixed].last_chunk()?)).filter(|flags| flags & NAME != NAME)?;
-        let start = if flags & EXTENDED == 0 { fixed } else { fixed + 2 };
-        let end = start + usize::from(flags & NAME);
-        let padded = (end + 1).next_multiple_of(8);
-        input.read_exact(&mut entry[fixed..padded]).ok()?;
-        let own = entry[start..end].rfind_byte(b'/').map_or(&[][..], |slash| &entry[start..][..slash]);
-        if own != folder {
-            own.clone_into(&mut folder);
-            is_wanted = wants(own);
+    let mut checksum = crc32fast::Hasher::new();
+    let mut read = |most: u64, bytes: &mut Vec<u8>| {
+        let count = file.take(most).read_to_end(bytes).ok()?;
+        checksum.update(&bytes[bytes.len() - count..]);
+        Some(count)
+    };
+    let (mut sifted, mut kept, mut unread) = (Vec::new(), 0_u32, Vec::with_capacity(2 * CHUNK as usize));
+    read(HEADER as u64, &mut sifted)?;
+    matches!(sifted[..], [b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3, _, _, _, _]).then_some(())?;
+    let (mut left, mut sieve) = (u32::from_be_bytes(*sifted.last_chunk()?), Sieve::new(wants));
+    while left > 0 {
+        read(CHUNK, &mut unread).filter(|count| *count > 0)?;
+        let mut rest = &unread[..];
+        while let Some((entry, name)) = first_entry(rest, hash).filter(|_| left > 0) {
+            (name.len() < usize::from(NAME)).then_some(())?;
+            if sieve.wants(name) || entry[MODE..].starts_with(&SUBMODULE) {
+                sifted.extend_from_slice(entry);
+                kept += 1;
+            }
+            (rest, left) = (&rest[entry.len()..], left - 1);
         }
-        if is_wanted || entry[MODE..].starts_with(&SUBMODULE) {
-            sifted.extend_from_slice(&entry[..padded]);
-            kept += 1;
-        }
+        unread.drain(..unread.len() - rest.len());
     }
-    let mut rest = Vec::new();
-    input.read_to_end(&mut rest).ok()?;
-    let (mut extensions, trailer) = rest.split_at_checked(rest.len().checked_sub(hash.len_in_bytes())?)?;
+    read(u64::MAX, &mut unread)?;
+    let (mut extensions, trailer) =
+        unread.split_at_checked(unread.len().checked_sub(hash.len_in_bytes())?)?;
     while let Some((&[name @ .., a, b, c, d], body)) = extensions.split_first_chunk::<8>() {
         (&name != b"link").then_some(())?;
         extensions = body.get(u32::from_be_bytes([a, b, c, d]) as usize..)?;
     }
     sifted[8..HEADER].copy_from_slice(&kept.to_be_bytes());
     sifted.extend_from_slice(trailer);
-    Some((sifted, input.into_inner().1.finalize()))
+    Some((sifted, checksum.finalize()))
 }
 
-/// Sums what is read.
-struct Summed<'a>(&'a File, crc32fast::Hasher);
+/// The entry at the start of `bytes` and its name, if all of it is there.
+fn first_entry(bytes: &[u8], hash: Kind) -> Option<(&[u8], &[u8])> {
+    let fixed = STAT + hash.len_in_bytes() + 2;
+    let flags = u16::from_be_bytes(*bytes.get(..fixed)?.last_chunk()?);
+    let start = if flags & EXTENDED == 0 { fixed } else { fixed + 2 };
+    let end = start + usize::from(flags & NAME);
+    let entry = bytes.get(..(end + 1).next_multiple_of(8))?;
+    Some((entry, &entry[start..end]))
+}
 
-impl Read for Summed<'_> {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.0.read(bytes).inspect(|count| self.1.update(&bytes[..*count]))
+/// Tells which names lie in a wanted folder. They come in order, so it seldom has to ask.
+struct Sieve<F> {
+    wants: F,
+    /// The latest folder that was wanted, and the latest of which nothing is. Each ends in a slash.
+    taken: Vec<u8>,
+    passed: Option<Vec<u8>>,
+}
+
+impl<F: Fn(&[u8]) -> bool> Sieve<F> {
+    fn new(wants: F) -> Self {
+        Self { passed: (!wants(b"")).then(Vec::new), wants, taken: Vec::new() }
+    }
+
+    fn wants(&mut self, name: &[u8]) -> bool {
+        if self.passed.as_ref().is_some_and(|passed| name.starts_with(passed)) {
+            return false;
+        }
+        let folder = &name[..name.rfind_byte(b'/').map_or(0, |slash| slash + 1)];
+        if folder != self.taken {
+            if let Some(slash) = folder.find_iter("/").find(|&slash| !(self.wants)(&folder[..slash])) {
+                self.passed = Some(folder[..=slash].into());
+                return false;
+            }
+            folder.clone_into(&mut self.taken);
+        }
+        true
     }
 }

@@ -1,8 +1,8 @@
 //! What is staged, modified or untracked in one region of a worktree. No filter program is run.
 
 use super::checkout::LocalCheckout;
+use super::damaged;
 use super::index::HeldIndex;
-use super::{damaged, open_repository};
 use crate::Region;
 use gix::bstr::ByteSlice;
 use gix::index::entry::{Flags, Mode, Stat, stat};
@@ -22,7 +22,7 @@ pub fn find(
     present: &[CanonicalPath],
 ) -> io::Result<Vec<CanonicalPath>> {
     let LocalCheckout { top, index: HeldIndex { part: index, .. }, modules, .. } = checkout;
-    let status = Status { checkout, region, repository: open_repository(top.as_path())? };
+    let status = Status { checkout, region, repository: checkout.repository.to_thread_local() };
     let entries = index.entries().iter().filter(|entry| !entry.mode.is_sparse());
     let entries = entries.map(|entry| (top.join(entry.path(index)), entry));
     let entries = Vec::from_iter(entries.filter(|(path, _)| region.contains(path)));
