@@ -35,19 +35,13 @@ pub fn output(command: &mut Command, input: &[u8]) -> Vec<u8> {
     output.stdout
 }
 
-/// `inner`, started by the command line `wrapper`.
-pub fn wrapped(wrapper: &[&str], inner: &Command) -> Command {
-    let mut command = Command::new("env");
-    command.args(wrapper).arg(inner.get_program()).args(inner.get_args()).stderr(Stdio::null());
-    command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.current_dir(inner.get_current_dir().unwrap());
-    command
-}
-
 /// The most memory that a command held, in MiB. It needs GNU time.
-pub fn peak_memory(command: &Command, input: &[u8]) -> f64 {
-    let wrapper = ["sh", "-c", r#"exec time -f %M -o /dev/fd/3 "$@" 3>&1 >/dev/null"#, "sh"];
-    let kib = output(&mut wrapped(&wrapper, command), input);
+pub fn peak_memory(inner: &Command, input: &[u8]) -> f64 {
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"exec time -f %M -o /dev/fd/3 "$@" 3>&1 >/dev/null"#, "sh"]);
+    command.arg(inner.get_program()).args(inner.get_args()).stderr(Stdio::null());
+    command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let kib = output(command.current_dir(inner.get_current_dir().unwrap()), input);
     String::from_utf8_lossy(&kib).trim().parse::<f64>().unwrap() / 1024.0
 }
 

@@ -3,10 +3,13 @@
 //!
 //! `cargo run --release -p whodid-bench [GROUP]...`
 
+mod agent;
 mod binary;
 mod history;
 mod rows;
+mod scene;
 mod shadow_git;
+mod slow_disk;
 mod sqlite;
 mod table;
 mod timing;
@@ -29,11 +32,14 @@ fn main() -> ExitCode {
         eprintln!("no group is named {unknown}; there are: {}", names.join(" "));
         return ExitCode::from(2);
     }
-    table::heading();
-    for (_, group) in
-        rows::GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
-    {
-        group();
+    // A group that lacks a tool must not cost the figures of those after it.
+    let chosen =
+        rows::GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name));
+    let failed = chosen.filter(|(_, group)| std::panic::catch_unwind(group).is_err());
+    let failed = Vec::from_iter(failed.map(|(name, _)| *name));
+    if failed.is_empty() {
+        return ExitCode::SUCCESS;
     }
-    ExitCode::SUCCESS
+    eprintln!("these groups did not finish: {}", failed.join(" "));
+    ExitCode::FAILURE
 }

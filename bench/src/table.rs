@@ -1,5 +1,6 @@
 //! Prints the results as a Markdown table, a row as soon as it is measured.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 /// What a row must reach.
@@ -13,10 +14,15 @@ pub enum Target {
     None,
 }
 
-pub fn heading() {
-    println!(
-        "| work | whodid | baseline | its figure | ratio | target | met |\n|---|--:|---|--:|--:|--:|---|"
-    );
+/// Whether the latest line was a row with a target, so that the next needs no heading.
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
+
+fn heading() {
+    if !IS_OPEN.swap(true, Ordering::Relaxed) {
+        println!(
+            "\n| work | whodid | baseline | its figure | ratio | target | met |\n|---|--:|---|--:|--:|--:|---|"
+        );
+    }
 }
 
 /// Prints a timed row.
@@ -29,21 +35,37 @@ pub fn row(work: &str, baseline: &str, [ours, theirs]: [Duration; 2], target: Ta
         Target::Within(times) => (format!("{times}x slower"), verdict(1.0 / speed <= times)),
         Target::None => (String::new(), ""),
     };
+    heading();
     println!("| {work} | {} | {baseline} | {} | {ratio} | {target} | {met} |", time(ours), time(theirs));
 }
 
 /// Prints an amount that must stay at or under `limit`.
 pub fn amount(work: &str, ours: f64, limit: f64, unit: &str) {
+    heading();
     println!("| {work} | {ours:.1} {unit} | | | | {limit} {unit} | {} |", verdict(ours <= limit));
 }
 
+/// One column of a [`grid`].
+pub struct Column {
+    pub name: &'static str,
+    /// Each row's work, and what the column says of it.
+    pub cells: Vec<(String, String)>,
+}
+
+impl Column {
+    pub fn of_times(name: &'static str, times: Vec<(String, Duration)>) -> Self {
+        Self { name, cells: times.into_iter().map(|(work, took)| (work, time(took))).collect() }
+    }
+}
+
 /// Prints a table of its own, whose columns all have the same rows.
-pub fn grid(columns: &[(&str, Vec<(String, Duration)>)]) {
-    let names = String::from_iter(columns.iter().map(|(name, _)| format!(" {name} |")));
+pub fn grid(columns: &[Column]) {
+    IS_OPEN.store(false, Ordering::Relaxed);
+    let names = String::from_iter(columns.iter().map(|column| format!(" {} |", column.name)));
     println!("\n| work |{names}\n|---|{}", "--:|".repeat(columns.len()));
-    for (row, (work, _)) in columns[0].1.iter().enumerate() {
-        let times = String::from_iter(columns.iter().map(|(_, rows)| format!(" {} |", time(rows[row].1))));
-        println!("| {work} |{times}");
+    for (row, (work, _)) in columns[0].cells.iter().enumerate() {
+        let cells = String::from_iter(columns.iter().map(|column| format!(" {} |", column.cells[row].1)));
+        println!("| {work} |{cells}");
     }
 }
 

@@ -16,7 +16,34 @@ pub fn interleaved(
     mut theirs: impl FnMut(usize) -> Duration,
 ) -> [Duration; 2] {
     let times: (Vec<_>, Vec<_>) = (0..rounds).map(|round| (ours(round), theirs(round))).collect();
-    [times.0, times.1].map(|mut times| *times.select_nth_unstable(rounds / 2).1)
+    [median(&times.0), median(&times.1)]
+}
+
+pub fn median<T: Copy + Ord>(samples: &[T]) -> T {
+    *samples.to_vec().select_nth_unstable(samples.len() / 2).1
+}
+
+/// The samples of many kinds of work, in the order in which each was first timed.
+#[derive(Default)]
+pub struct Laps(Vec<(String, Vec<Duration>)>);
+
+impl Laps {
+    pub fn add(&mut self, name: &str, time: Duration) {
+        match self.0.iter_mut().find(|(known, _)| known == name) {
+            Some((_, times)) => times.push(time),
+            None => self.0.push((name.into(), vec![time])),
+        }
+    }
+
+    pub fn time<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (Instant::now(), work());
+        self.add(name, start.elapsed());
+        result
+    }
+
+    pub fn medians(&self) -> Vec<(String, Duration)> {
+        self.0.iter().map(|(name, times)| (name.clone(), median(times))).collect()
+    }
 }
 
 /// Like [`interleaved`], for work whose cost comes in lumps, as with checkpoints. Each sample is

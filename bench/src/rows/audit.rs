@@ -1,5 +1,6 @@
 //! Audits: one shell call's hooks, and a guarded run, as whole processes.
 
+use crate::agent;
 use crate::binary::{changes, hook, output, watched, whodid};
 use crate::shadow_git::ShadowGit;
 use crate::table::{self, Target};
@@ -58,15 +59,16 @@ pub fn on_cargo_sources() {
 fn shell_call(tree: &Tree, shadow: &ShadowGit, made: usize) -> [Duration; 2] {
     let write = |seed| fs::write(tree.work().join(tree::name(0)), tree::source(seed, 30)).unwrap();
     hook(tree, "SessionStart", json!({"source": "startup"}));
-    settle();
+    // Git leaves a new index on its way to the disk, for which the next sync of any file would wait.
     let ours = |round: usize| {
-        let input = json!({"command": "make"});
-        let call = json!({"tool_name": "Bash", "tool_use_id": format!("toolu_{}", made + round), "tool_input": input});
-        let opening = hook(tree, "PreToolUse", call.clone());
-        write(2 * round + 1);
-        opening + hook(tree, "PostToolUse", call)
+        settle();
+        agent::shell_call(tree, &format!("toolu_{}", made + round), || write(2 * round + 1))
     };
-    let times = interleaved(ROUNDS, ours, |round| shadow.around(|| write(2 * round + 2)));
+    let theirs = |round| {
+        settle();
+        shadow.around(|| write(2 * round + 2))
+    };
+    let times = interleaved(ROUNDS, ours, theirs);
     let last = &changes(tree)["unknown"][made + ROUNDS - 1];
     assert_eq!((&last["seen"], &last["audit"]), (&json!([tree::name(0)]), &json!("complete")));
     write(0);

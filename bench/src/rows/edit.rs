@@ -1,5 +1,6 @@
 //! One edit by an agent: both hooks, as whole processes.
 
+use crate::agent::edit;
 use crate::binary::{changes, hook, watched};
 use crate::shadow_git::ShadowGit;
 use crate::table::{self, Target};
@@ -45,18 +46,4 @@ fn measure(work: &str, (files, events): (usize, u64), targets: [f64; 2]) {
         (&changed["coverage"]["declared"], &changed["files"][0]["confidence"]),
         (&json!(2 * ROUNDS * BATCH), &json!("verified"))
     );
-}
-
-/// Times the hooks around the edit with this number, which is on one of 30 files.
-pub fn edit(tree: &Tree, run: usize) -> Duration {
-    let (number, line) = (run % 30, run / 30);
-    let path = tree.work().join(tree::name(number));
-    let (old, new, text) =
-        (format!("item_{number}_{line}("), format!("renamed_{run}("), fs::read_to_string(&path).unwrap());
-    let input = json!({"file_path": path, "old_string": old, "new_string": new, "replace_all": false});
-    let mut call = json!({"tool_name": "Edit", "tool_use_id": format!("toolu_{run}"), "tool_input": input});
-    let opening = hook(tree, "PreToolUse", call.clone());
-    fs::write(&path, text.replace(&old, &new)).unwrap();
-    call["tool_response"] = json!({"filePath": path, "oldString": old, "newString": new, "originalFile": text, "userModified": false});
-    opening + hook(tree, "PostToolUse", call)
 }

@@ -29,11 +29,11 @@ pub fn run() {
     let times = interleaved(3, ours, |_| timed(|| assert!(jq.status().expect("jq is installed").success())));
     table::row("import of 1 GB of transcripts", "`jq -c .type`", times, Target::Faster(10.0));
     fs::remove_dir_all(tree.store()).unwrap();
-    table::amount("its peak memory", peak_memory(whodid(&tree).arg("import"), b""), 256.0, "MiB");
+    table::amount("peak memory of the import", peak_memory(whodid(&tree).arg("import"), b""), 256.0, "MiB");
 }
 
 /// Returns the files, and how many of their calls can change files.
-fn write_transcripts(tree: &Tree, bytes: usize) -> (Vec<PathBuf>, usize) {
+pub fn write_transcripts(tree: &Tree, bytes: usize) -> (Vec<PathBuf>, usize) {
     let folder = tree.top().join("home/.claude/projects/work");
     fs::create_dir_all(&folder).unwrap();
     let (sources, mut number, mut changing) =

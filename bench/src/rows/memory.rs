@@ -1,9 +1,8 @@
-//! The peak memory of hooks, and of a process that works through a long history.
+//! The peak memory of a process that works through a long history.
 
 use crate::binary::{peak_memory, whodid};
-use crate::tree::{self, Tree};
+use crate::tree::Tree;
 use crate::{history, table};
-use serde_json::json;
 use std::{ops::ControlFlow, path::Path, process::Command};
 use whodid::{Ledger, ReplayFilter, Upkeep};
 use whodid_store::{Error, Selection, ViewSpec};
@@ -29,35 +28,6 @@ pub fn run() {
     }
     let peak = peak_memory(whodid(&tree).args(["export", "--all"]), b"");
     table::amount("peak memory at 10M events: export", peak, LIMIT_MIB, "MiB");
-}
-
-pub fn hooks() {
-    let tree = Tree::plain(20_000);
-    let write = |lines| json!({ "file_path": tree.work().join(format!("new-{lines}")), "content": tree::source(0, lines) });
-    let calls = [
-        ("a small write", "Write", write(30)),
-        ("a write of 7 MB", "Write", write(170_000)),
-        ("a write of 40 MB", "Write", write(900_000)),
-        ("a shell call; 20,000 files", "Bash", json!({ "command": "git commit -a" })),
-    ];
-    for (work, tool, input) in calls {
-        let mut call = json!({ "session_id": "bench", "cwd": tree.work(), "tool_name": tool, "tool_use_id": work, "tool_input": input });
-        let [opening, closing] = ["PreToolUse", "PostToolUse"].map(|event| {
-            call["hook_event_name"] = event.into();
-            let peak = peak_memory(whodid(&tree).args(["hook", "claude"]), call.to_string().as_bytes());
-            if let Some((path, text)) = input["file_path"].as_str().zip(input["content"].as_str()) {
-                std::fs::write(path, text).unwrap();
-            }
-            peak
-        });
-        let limit = 16 + ((2 * call.to_string().len()) >> 20);
-        table::amount(
-            &format!("peak memory of the hooks of {work}"),
-            opening.max(closing),
-            limit as f64,
-            "MiB",
-        );
-    }
 }
 
 /// Does the work, and prints the process's peak in KiB.

@@ -3,9 +3,11 @@
 mod apply;
 mod audit;
 mod commits;
+mod conditions;
 mod crowd;
 mod delete;
 mod edit;
+mod hook_memory;
 mod import;
 mod log;
 pub mod memory;
@@ -30,7 +32,7 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("replay", log::replay),
     ("rebuild", log::rebuild),
     ("memory", memory::run),
-    ("hook-memory", memory::hooks),
+    ("hook-memory", hook_memory::run),
     ("disk", log::disk),
     ("reading", reading::run),
     ("import", import::run),
@@ -39,6 +41,7 @@ pub const GROUPS: &[(&str, fn())] = &[
     ("server", server::calls),
     ("page", page::run),
     ("survey", survey::run),
+    ("survey-1m", survey::large),
     ("survey-10m", survey::huge),
-    ("conditions", survey::conditions),
+    ("conditions", conditions::run),
 ];
