@@ -260,3 +260,12 @@ async fn a_linked_worktree_guards_the_shared_config_and_ignores_its_siblings_com
     let outside = outside(&run.validate(Ending::exit(0)).await.unwrap());
     assert!(matches!(&*outside, [only] if only.ends_with("work/.git/config")), "{outside:?}");
 }
+
+#[tokio::test]
+async fn a_scope_is_found_among_the_entries_of_a_large_index() {
+    let many = "for folder in doc docs docs/deep docs-more src; do
+        mkdir -p $folder; seq -f $folder/%0100g 500 | xargs touch; done; git add -A; git commit -m many";
+    assert_eq!(guarded(many, docs(), "true").await.verdict, Verdict::Clean);
+    let staged = format!("{many}; git update-index --chmod=+x docs/a.md doc/*499 docs-more/*499");
+    assert_eq!(guarded(&staged, docs(), "false").await.dirty, ["docs/a.md"]);
+}
