@@ -8,6 +8,9 @@ use bstr::ByteSlice;
 use regex::bytes::{Regex, RegexBuilder};
 use std::{borrow::Cow, sync::OnceLock};
 
+/// Literals are looked for in so many bytes at a time, so that no whole content is copied.
+const WINDOW: usize = 64 << 10;
+
 struct Rule {
     /// Lower-case text of which every match contains at least one.
     literals: &'static [&'static str],
@@ -23,10 +26,12 @@ impl Rule {
 
     fn for_text(&self, lower_case: &[u8]) -> Option<&Regex> {
         let seen = |literal: &&str| memchr::memmem::find(lower_case, literal.as_bytes()).is_some();
-        self.literals.iter().any(seen).then(|| {
-            self.compiled.get_or_init(|| {
-                RegexBuilder::new(self.pattern).unicode(false).build().expect("a valid built-in rule")
-            })
+        self.literals.iter().any(seen).then(|| self.regex())
+    }
+
+    fn regex(&self) -> &Regex {
+        self.compiled.get_or_init(|| {
+            RegexBuilder::new(self.pattern).unicode(false).build().expect("a valid built-in rule")
         })
     }
 }
@@ -85,8 +90,14 @@ pub fn occurs_in(content: &[u8]) -> bool {
         Some(_) => Cow::Owned(content.replace([0], [])),
         None => Cow::Borrowed(content),
     };
-    let lower_case = content.to_ascii_lowercase();
-    CREDENTIALS.iter().filter_map(|rule| rule.for_text(&lower_case)).any(|rule| rule.is_match(&content))
+    let longest = CREDENTIALS.iter().flat_map(|rule| rule.literals).map(|literal| literal.len()).max();
+    let mut untried = Vec::from_iter(&CREDENTIALS);
+    (0..content.len()).step_by(WINDOW).any(|start| {
+        let end = content.len().min(start + WINDOW + longest.unwrap_or(0));
+        let lower_case = content[start..end].to_ascii_lowercase();
+        let mut called_for = untried.extract_if(.., |rule| rule.for_text(&lower_case).is_some());
+        called_for.any(|rule| rule.regex().is_match(&content))
+    })
 }
 
 /// Replaces the secrets in one line of a command or title.

@@ -107,3 +107,14 @@ fn sensitive_names_are_known_and_their_look_alikes_are_not() {
         assert!(!secret::is_sensitive_path(path.as_bytes()), "{path}");
     }
 }
+
+#[test]
+fn a_secret_is_found_wherever_it_lies_in_a_large_content() {
+    let key = concat!("-----BEGIN RSA PRIVATE", " KEY-----\n");
+    for blank in (64 << 10) - key.len()..=64 << 10 {
+        assert!(
+            whodid_events::secret::occurs_in(("\n".repeat(blank) + key).as_bytes()),
+            "after {blank} bytes"
+        );
+    }
+}
