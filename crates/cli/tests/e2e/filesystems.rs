@@ -1,7 +1,8 @@
 //! Real mounts and the desktop's own trash tools. Run it in a mount namespace of its own.
 
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::{ffi::OsStr, fs, os::unix::fs::symlink};
 use whodid::*;
 use whodid_testkit::World;
@@ -29,7 +30,7 @@ impl Drop for Mount {
 
 fn run(command: &mut Command, input: &str) -> String {
     let (reader, mut writer) = std::io::pipe().unwrap();
-    std::io::Write::write_all(&mut writer, input.as_bytes()).unwrap();
+    writer.write_all(input.as_bytes()).unwrap();
     drop(writer);
     let output = command.stdin(reader).output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
@@ -134,9 +135,30 @@ async fn a_watched_audit_sees_what_a_mount_hides() {
     assert!(seen.iter().any(|path| *path == "deep/covered/file"), "{seen:?}");
 }
 
+/// A Python script that prints a line once it has mapped a file, and writes for each line that it reads.
+struct Writer {
+    process: Child,
+    answers: Lines<BufReader<ChildStdout>>,
+}
+
+impl Writer {
+    fn start(script: &str, file: &Path) -> Self {
+        let mut python = Command::new("python3");
+        python.args(["-c", script]).arg(file).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = python.spawn().unwrap();
+        let mut answers = BufReader::new(process.stdout.take().unwrap()).lines();
+        answers.next().unwrap().unwrap();
+        Self { process, answers }
+    }
+
+    fn write(&mut self) {
+        writeln!(self.process.stdin.as_ref().unwrap()).unwrap();
+        self.answers.next().unwrap().unwrap();
+    }
+}
+
 #[tokio::test]
 async fn a_watched_audit_sees_a_write_through_a_map_that_is_still_open() {
-    use std::io::{BufRead, BufReader, Write};
     const SCRIPT: &str = "import mmap, sys
 file = open(sys.argv[1], 'r+b')
 mapped = mmap.mmap(file.fileno(), 0)
@@ -150,28 +172,22 @@ for page, _ in enumerate(sys.stdin):
     print(flush=True)";
     let world = World::new().await;
     world.put("deep/file", vec![0; 1 << 18]);
-    let mut python = Command::new("python3");
-    python.args(["-c", SCRIPT]).arg(world.path("deep/file"));
-    let mut writer = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut answers = BufReader::new(writer.stdout.take().unwrap()).lines();
-    answers.next().unwrap().unwrap();
+    let mut writer = Writer::start(SCRIPT, &world.path("deep/file"));
     let (_watcher, s) = (world.ledger.watch().await.unwrap().unwrap(), world.start("s").await);
     for writes in [true, false, true] {
         let call = world.shell(&s, Call::new("Bash", "work")).await;
         if writes {
-            writeln!(writer.stdin.as_ref().unwrap()).unwrap();
-            answers.next().unwrap().unwrap();
+            writer.write();
         }
         call.close(Outcome::Applied).await.unwrap();
         assert_eq!(world.changes(&s).await.unknown.pop().unwrap().seen == ["deep/file"], writes);
     }
-    assert!(writer.wait().unwrap().success());
+    assert!(writer.process.wait().unwrap().success());
 }
 
 /// Once its main thread has ended, `/proc` shows nothing of a process's files, even to root.
 #[tokio::test]
 async fn a_watched_guard_sees_a_write_through_the_map_of_a_hidden_process() {
-    use std::io::{BufRead, BufReader, Write};
     const SCRIPT: &str = "import ctypes, mmap, os, sys, threading, time
 file = open(sys.argv[1], 'r+b')
 mapped = mmap.mmap(file.fileno(), 0)
@@ -186,20 +202,15 @@ threading.Thread(target=write).start()
 ctypes.CDLL(None).pthread_exit(None)";
     let world = World::new().await;
     world.put("deep/file", [0; 4096]);
-    let mut python = Command::new("python3");
-    python.args(["-c", SCRIPT]).arg(world.path("deep/file"));
-    let mut writer = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut answers = BufReader::new(writer.stdout.take().unwrap()).lines();
-    answers.next().unwrap().unwrap();
+    let mut writer = Writer::start(SCRIPT, &world.path("deep/file"));
     let (_watcher, s) = (world.ledger.watch().await.unwrap().unwrap(), world.start("s").await);
     for (writes, verdict) in [(false, Verdict::Clean), (true, Verdict::Unattributed)] {
         let preflight = s.preflight(Guard::new().allow("docs").no_git(true), Call::new("job", "work")).await;
         let Preflight::Passed(run) = preflight.unwrap() else { panic!("it was refused") };
         if writes {
-            writeln!(writer.stdin.as_ref().unwrap()).unwrap();
-            answers.next().unwrap().unwrap();
+            writer.write();
         }
         assert_eq!(run.validate(Ending::exit(0)).await.unwrap().verdict, verdict);
     }
-    assert!(writer.wait().unwrap().success());
+    assert!(writer.process.wait().unwrap().success());
 }
