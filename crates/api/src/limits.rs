@@ -95,6 +95,9 @@ limits! {
     /// A hook's payload, a request's body, a `.json` transcript, and a file that `apply` edits in memory.
     #[serde(deserialize_with = "size")]
     payload: u64 = 64 * MIB;
+    /// The changes that building or checking views holds in memory. The rest waits on the disk.
+    #[serde(deserialize_with = "size")]
+    build_memory: u64 = whodid_store::Options::BUILD_MEMORY as u64;
     /// Spawn edges between a session and its root. Each ancestor has its own rows.
     spawn_depth: u32 = 256;
 }

@@ -19,7 +19,7 @@ impl Store {
             to.create_filled(Some(id), || {
                 let mut copy = Copy::new(&to, 1, &[])?;
                 self.read(|snapshot| copy.catch_up(snapshot))?;
-                copy.build(self.views(), report)?;
+                copy.build(&self.shared.options, report)?;
                 self.blobs().copy_to(Blobs::new(&to))?;
                 end = copy.through;
                 Ok::<_, Error>(end)

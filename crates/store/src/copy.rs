@@ -1,12 +1,12 @@
 //! A new redb file, while it is filled with links.
 
-use crate::build::{self, Report};
+use crate::build::{Build, Report, Scratch};
 use crate::database::Database;
 use crate::layout::Layout;
 use crate::link::{self, Link};
 use crate::log::{NewRows, Packing, Selection};
-use crate::view::{View, ViewSpec};
-use crate::{Result, Snapshot};
+use crate::view::ViewSpec;
+use crate::{Options, Result, Snapshot};
 use std::ops::ControlFlow;
 use whodid_events::{Position, RootNo};
 
@@ -59,12 +59,10 @@ impl Copy {
         self.database.write(|writing| rows.write(writing, end))
     }
 
-    /// Brings `views` up to what has been written.
-    pub fn build(&self, views: &[ViewSpec], report: Report) -> Result<()> {
-        build::build_all(
-            &self.database,
-            views.iter().map(|spec| View::new(*spec, spec.table())).collect(),
-            report,
-        )
+    /// Brings the views up to what has been written.
+    pub fn build(&self, options: &Options, report: Report) -> Result<()> {
+        let (database, scratch) = (&self.database, Scratch::beside(&self.database));
+        let build = Build { database, scratch: Some(&scratch), memory: options.build_memory, report };
+        build.store_all(&options.views, ViewSpec::table)
     }
 }

@@ -13,7 +13,6 @@ mod copy;
 mod database;
 mod disk;
 mod error;
-mod filter;
 mod journal;
 mod layout;
 mod link;
@@ -57,6 +56,8 @@ pub struct Options {
     pub views: Vec<ViewSpec>,
     /// What a read does with a view that is far behind.
     pub building: Building,
+    /// About how many bytes of changes a build holds in memory.
+    pub build_memory: usize,
 }
 
 /// What a read does with a view that is far behind the log.
@@ -68,12 +69,18 @@ pub enum Building {
     InMemory,
 }
 
+impl Options {
+    /// The default of [`build_memory`](Self::build_memory). It keeps a process under 256 MiB.
+    pub const BUILD_MEMORY: usize = 128 << 20;
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             disk: Arc::new(OsDisk),
             views: ViewSpec::built_in(),
             building: Building::Stored(Arc::new(drop)),
+            build_memory: Self::BUILD_MEMORY,
         }
     }
 }

@@ -76,11 +76,11 @@ impl Store {
         let layout = &self.shared.layout;
         Database::create(layout, generation, id)?;
         layout.sync().map_err(Error::from)?;
-        let (mut copy, views) = (Copy::new(layout, generation, erase)?, self.views());
+        let (mut copy, options) = (Copy::new(layout, generation, erase)?, &self.shared.options);
         for _ in 0..MAX_ROUNDS {
             let from = copy.through;
             self.read(|snapshot| copy.catch_up(snapshot))?;
-            copy.build(views, report)?;
+            copy.build(options, report)?;
             if copy.through.0 - from.0 <= LAST_EVENTS {
                 break;
             }
@@ -89,7 +89,7 @@ impl Store {
         last(&mut transaction)?;
         transaction.seal();
         copy.catch_up(&transaction)?;
-        copy.build(views, report)?;
+        copy.build(options, report)?;
         let header = Header::at(generation, copy.through);
         drop(copy);
         // Others see the header before it is durable, so it says so until it is.

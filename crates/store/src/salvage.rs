@@ -55,7 +55,7 @@ pub fn salvage(
         to.create_filled(None, || {
             let mut rewrite = Rewrite { copy: Copy::new(&to, 1, &[])?, chains: HashMap::default() };
             salvaged.gaps = rewrite.copy(&carving, survey, now)?;
-            rewrite.copy.build(&options.views, report)?;
+            rewrite.copy.build(options, report)?;
             Blobs::new(&from).copy_to(Blobs::new(&to))?;
             markers::pending(damaged)?.iter().try_for_each(|marker| markers::leave(into, &marker.note))?;
             Ok(rewrite.copy.through)

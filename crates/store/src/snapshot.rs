@@ -1,12 +1,13 @@
 //! The store at one moment: a redb commit, and the journal's links after it.
 
+use crate::build::{Build, Part};
 use crate::database::{Database, Reading};
 use crate::disk::Access;
 use crate::journal::{Header, Journal, Phase};
 use crate::link::{Chain, Link, OpenLink};
 use crate::log::{self, Flow, Log, Selection};
 use crate::view::{View, ViewSpec};
-use crate::{Building, Error, Result, Shared, Transaction, build};
+use crate::{Building, Error, Result, Shared, Transaction};
 use foldhash::HashMap;
 use std::cell::{OnceCell, RefCell};
 use std::ops::ControlFlow;
@@ -337,8 +338,9 @@ impl Snapshot {
         view.attach(reading)?;
         let Building::Stored(report) = &self.shared.options.building else { return Ok(()) };
         if view.folded.0 + MAX_LAG < reading.position.0 {
-            let mut builder = [View::new(view.spec, view.spec.table())];
-            if let Err(error) = build::build(database, &mut builder, reading.position, &**report) {
+            let build = Build::resumable(database, self.shared.options.build_memory, &**report);
+            if let Err(error) = build.store(&mut [Part::new(view.spec, view.spec.table(), reading.position)])
+            {
                 // A repack may have removed the file. It can still be read, so the view is folded in memory.
                 let is_current =
                     self.journal.header()?.is_none_or(|now| now.generation == database.generation);

@@ -1,15 +1,15 @@
 //! Checks a store against itself: pages, chains, views and evidence.
 
-use crate::build::{Report, build_from, flush, fold_until_full};
+use crate::build::{Build, Part, Report, Scratch, in_shares};
 use crate::database::Database;
-use crate::layout::Layout;
 use crate::link::{Chain, Link};
 use crate::log::Selection;
-use crate::view::{View, ViewSpec};
+use crate::view::ViewSpec;
 use crate::{Blobs, Chore, Error, Progress, Result, Snapshot, Store, error::contain};
 use foldhash::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use whodid_events::{Basis, Digest, Event, FileState, Position, Record, RootNo, State, exposed, words};
+use whodid_projections::fold::Order;
 use whodid_projections::views::EvidenceIndex;
 
 /// Past so many, findings are only counted.
@@ -121,9 +121,12 @@ impl Store {
                     }
                     return Ok(());
                 }
-                for spec in &self.known_views() {
-                    let is_same = found
-                        .check(FindingKind::View, Some(spec.name), |_| check_view(snapshot, *spec, report))?;
+                // They share the passes over the log, unless one must be named.
+                let views = self.known_views();
+                let are_all_same = contain(|| check_views(snapshot, &views, report)).is_ok();
+                for spec in views {
+                    let check = |_: &mut _| check_views(snapshot, &[spec], report);
+                    let is_same = are_all_same || found.check(FindingKind::View, Some(spec.name), check)?;
                     found.views += u64::from(is_same);
                 }
                 found.check(FindingKind::View, None, |found| self.check_evidence(snapshot, found)).map(drop)
@@ -205,40 +208,32 @@ impl Reached {
     }
 }
 
-/// Folds a view from zero as far as it is stored, and compares the two.
-fn check_view(snapshot: &Snapshot, spec: ViewSpec, report: Report) -> Result<()> {
-    const DIFFERS: Error = Error::Damaged("it differs from a replay of the log");
-    let (name, reading, log) = (spec.table(), snapshot.reading(), snapshot.log()?);
-    let total = reading.cursor(&name)?;
-    if total > reading.position {
-        return Err(DIFFERS);
-    }
-    let stored = reading.table(&name, total)?;
-    let mut replay = [View::new(spec, name.clone())];
-    let is_same = if total > Position::ZERO && fold_until_full(log, &mut replay, total, report)? {
-        with_scratch(snapshot, |scratch| {
-            flush(scratch, &mut replay, true)?;
-            build_from(&snapshot.database(), scratch, &mut replay, total, report)?;
-            drop(replay);
-            stored.has_the_rows_of(&scratch.read()?.table(&name, total)?)
-        })?
-    } else {
-        stored.is_all_of(&replay[0].changes()?.rows)?
-    };
-    report(Progress { view: spec.name, done: total, total });
-    if is_same { Ok(()) } else { Err(DIFFERS) }
-}
+const DIFFERS: Error = Error::Damaged("it differs from a replay of the log");
 
-/// Lends `work` an empty redb file. It has the next generation's name, so if this process dies, it
-/// is cleared away as that of an interrupted repack.
-fn with_scratch<T>(snapshot: &Snapshot, work: impl FnOnce(&Database) -> Result<T>) -> Result<T> {
-    let (layout, generation) = (&snapshot.shared.layout, snapshot.tail.header.generation + 1);
-    let result = contain(|| {
-        Database::create(layout, generation, 0)?;
-        work(&Database::open(layout, generation)?)
-    });
-    layout.remove(Layout::log_name(generation))?;
-    result
+/// Folds each view from zero as far as it is stored, and compares the two.
+fn check_views(snapshot: &Snapshot, views: &[ViewSpec], report: Report) -> Result<()> {
+    let (database, reading) = (snapshot.database(), snapshot.reading());
+    let part = |spec: &ViewSpec| match reading.cursor(&spec.table())? {
+        cursor if cursor > reading.position => Err(DIFFERS),
+        // Nothing is stored under this name.
+        cursor => Ok(Part::new(*spec, format!("{}/replay", spec.table()), cursor)),
+    };
+    let (scratch, memory) = (Scratch::beside(&database), snapshot.shared.options.build_memory);
+    let build = Build { database: &database, scratch: Some(&scratch), memory, report };
+    in_shares(views.iter().map(part).collect::<Result<_>>()?, |share| {
+        build.fold(share)?;
+        for part in &mut *share {
+            let stored = reading.table(&part.view.spec.table(), part.through)?;
+            let mut stored = stored.scan(&[], None, Order::Ascending)?;
+            part.each_row(|key, value| match stored.next().transpose()? {
+                Some(row) if row.key() == key && row.value().is_ok_and(|own| own == value) => Ok(()),
+                _ => Err(DIFFERS),
+            })?;
+            stored.next().map_or(Ok(()), |_| Err(DIFFERS))?;
+        }
+        build.report_on(share);
+        Ok(())
+    })
 }
 
 /// The contents that receipts of changes refer to, and that can't be read.
@@ -287,7 +282,7 @@ impl Needs {
                 };
                 if !index.keeps(*root, file.digest)? {
                     continue;
-                } else if blobs.get(&file)?.is_some() {
+                } else if !self.lost.contains_key(&(*root, file.digest)) && blobs.get(&file)?.is_some() {
                     if self.checked.len() == MAX_CHECKED {
                         self.checked.clear();
                     }

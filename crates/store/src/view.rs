@@ -1,15 +1,11 @@
 //! A projector's state over its stored table.
 
-use crate::database::{Batch, Reading, Stamp, Table, Writing};
-use crate::filter::KeyFilter;
+use crate::database::{Batch, Reading, Stamp, Writing};
 use crate::{Error, Result};
 use std::{any::Any, sync::Arc};
 use whodid_events::{Position, Record};
 use whodid_projections::fold::{self, Order, Overlay, RowIter, Rows};
 use whodid_projections::{Projector, views};
-
-/// A flush encodes so many bytes of rows at a time.
-const PART: usize = 256 << 10;
 
 /// A projector, named without its type.
 #[derive(Debug, Clone, Copy)]
@@ -70,13 +66,11 @@ impl<P: Projector> State for Arc<P> {
 /// A view: the rows that were `stored`, and in memory the changes from there up to `folded`.
 pub(crate) struct View {
     pub spec: ViewSpec,
-    table: String,
+    pub table: String,
     state: Box<dyn State>,
-    stored: Stamp,
+    pub stored: Stamp,
     pub folded: Position,
     pub is_attached: bool,
-    /// If this view has itself spilled all that is stored under a stamp: that, and those keys.
-    spilled: Option<(Stamp, Arc<KeyFilter>)>,
 }
 
 impl View {
@@ -89,26 +83,36 @@ impl View {
             stored: Stamp::default(),
             folded: Position::ZERO,
             is_attached: false,
-            spilled: None,
         }
     }
 
     /// Puts the stored rows below the changes. If those have moved on, the changes are dropped.
     pub fn attach(&mut self, reading: &Reading) -> Result<()> {
-        let stored @ Stamp { cursor, .. } = reading.stamp(&self.table)?;
+        let stored = reading.stamp(&self.table)?;
         if stored != self.stored {
             self.start_over(stored);
         }
-        self.spilled.take_if(|(stamp, _)| *stamp != stored);
-        let filter = self.spilled.as_ref().map(|(_, filter)| filter);
-        let table =
-            (cursor > Position::ZERO).then(|| reading.table(&self.table, cursor)).transpose()?.map(Arc::new);
+        self.stand_on(self.stored_rows(reading)?);
+        Ok(())
+    }
+
+    /// Drops the changes, and returns the stored rows.
+    pub fn start_over_on(&mut self, reading: &Reading) -> Result<Option<Arc<dyn Rows>>> {
+        self.start_over(reading.stamp(&self.table)?);
+        self.stored_rows(reading)
+    }
+
+    fn stored_rows(&self, reading: &Reading) -> Result<Option<Arc<dyn Rows>>> {
+        let cursor = self.stored.cursor;
+        (cursor > Position::ZERO).then(|| Ok(Arc::new(reading.table(&self.table, cursor)?) as _)).transpose()
+    }
+
+    /// Puts `rows` below the changes.
+    pub fn stand_on(&mut self, rows: Option<Arc<dyn Rows>>) {
         for (overlay, tag) in self.state.tables().into_iter().zip(0..) {
-            let tagged = |table| Arc::new(Tagged { table, tag, filter: filter.cloned() }) as _;
-            overlay.attach(table.clone().map(tagged));
+            overlay.attach(rows.clone().map(|rows| Arc::new(Tagged { rows, tag }) as _));
         }
         self.is_attached = true;
-        Ok(())
     }
 
     /// Lets go of the stored rows, which would keep redb from using their pages again.
@@ -137,38 +141,58 @@ impl View {
     }
 
     pub fn changes(&mut self) -> Result<Changes> {
-        let rows = encode(&mut *self.state, |_| Ok(()))?;
+        let mut rows = Batch::default();
+        self.each_change(|key, value| {
+            rows.push(&[key], value.as_ref().map(std::slice::from_ref));
+            Ok(())
+        })?;
         Ok(Changes { table: self.table.clone(), rows, from: self.stored, to: self.folded })
     }
 
-    /// Like writing its [`changes`](Self::changes), without a second copy of them all in memory. The
-    /// view is then empty. If it `goes_on` over what it has stored, it notes those keys.
-    pub fn flush(&mut self, writing: &Writing, goes_on: bool) -> Result<()> {
-        let mut state = std::mem::replace(&mut self.state, (self.spec.empty)());
-        let (from, to) = (self.stored, self.folded);
-        let earlier = self.spilled.take().map(|(_, filter)| Arc::unwrap_or_clone(filter));
-        self.start_over(from);
-        if writing.stamp(&self.table)? != from {
-            return Ok(());
+    /// Gives each changed row in key order, and frees them. The view must then start over.
+    pub fn drain(&mut self, put: impl FnMut(&[u8], Option<&[u8]>) -> Result<()>) -> Result<()> {
+        self.each_change(put)?;
+        self.state = (self.spec.empty)();
+        Ok(())
+    }
+
+    fn each_change(&mut self, mut put: impl FnMut(&[u8], Option<&[u8]>) -> Result<()>) -> Result<()> {
+        for (overlay, tag) in self.state.tables().into_iter().zip(0..) {
+            let mut tagged = vec![tag];
+            overlay.each_change(&mut |key, value| {
+                tagged.truncate(1);
+                tagged.extend_from_slice(key);
+                Ok(put(&tagged, value)?)
+            })?;
         }
-        let mut filter =
-            earlier.or_else(|| (goes_on && from.cursor == Position::ZERO).then(KeyFilter::default));
-        let mut store = |rows: &Batch| {
-            if let Some(filter) = &mut filter {
-                rows.rows().for_each(|(key, _)| filter.add(key));
-            }
-            writing.apply(&self.table, rows)
-        };
-        let rest = encode(&mut *state, |rows| {
-            if rows.size() >= PART {
-                store(rows)?;
-                rows.clear();
-            }
-            Ok(())
-        })?;
-        store(&rest)?;
-        self.spilled = filter.map(|filter| (from.moved_to(to), filter.into()));
-        writing.set_cursor(&self.table, to)
+        Ok(())
+    }
+
+    /// Like writing its [`changes`](Self::changes), without a second copy of them all in memory.
+    pub fn flush(&mut self, writing: &Writing) -> Result<()> {
+        self.store(writing, |view| {
+            let table = view.table.clone();
+            let mut loader = writing.loader(&table);
+            view.drain(|key, value| loader.put(key, value))?;
+            loader.finish()
+        })
+    }
+
+    /// Has `write` bring the table up to what is folded, unless another process has moved or
+    /// rebuilt it meanwhile. Either way, drafts over its earlier states are dropped.
+    pub fn store(&mut self, writing: &Writing, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if writing.stamp(&self.table)? == self.stored {
+            write(self)?;
+            writing.set_cursor(&self.table, self.folded)?;
+        }
+        let current = draft(&self.table, writing.stamp(&self.table)?, "");
+        let any = format!("{}/{DRAFT}/", self.table);
+        writing.drop_tables(|name| name.starts_with(&any) && !name.starts_with(&current))
+    }
+
+    /// The name of a table that is of use only while the stored rows stay as they are.
+    pub fn draft(&self, name: &str) -> String {
+        draft(&self.table, self.stored, name)
     }
 
     fn start_over(&mut self, stored: Stamp) {
@@ -179,22 +203,16 @@ impl View {
     }
 }
 
-/// The changed rows of `state` in key order, less those that `drain` takes after each.
-fn encode(state: &mut dyn State, mut drain: impl FnMut(&mut Batch) -> Result<()>) -> Result<Batch> {
-    let mut rows = Batch::default();
-    for (overlay, tag) in state.tables().into_iter().zip(0..) {
-        overlay.each_change(&mut |key, value| {
-            rows.push(&[&[tag], key], value.as_ref().map(std::slice::from_ref));
-            Ok(drain(&mut rows)?)
-        })?;
-    }
-    Ok(rows)
+const DRAFT: &str = "draft";
+
+fn draft(table: &str, stamp: Stamp, name: &str) -> String {
+    format!("{table}/{DRAFT}/{}/{name}", stamp.name())
 }
 
 /// What moves a stored view from one cursor to another.
 pub(crate) struct Changes {
     table: String,
-    pub rows: Batch,
+    rows: Batch,
     from: Stamp,
     to: Position,
 }
@@ -212,9 +230,8 @@ impl Changes {
 
 /// One of a projector's tables: the rows of its redb table whose keys start with `tag`.
 struct Tagged {
-    table: Arc<Table>,
+    rows: Arc<dyn Rows>,
     tag: u8,
-    filter: Option<Arc<KeyFilter>>,
 }
 
 impl Tagged {
@@ -225,18 +242,15 @@ impl Tagged {
 
 impl Rows for Tagged {
     fn get(&self, key: &[u8]) -> fold::Result<Option<Vec<u8>>> {
-        let key = self.key(key);
-        if self.filter.as_ref().is_some_and(|filter| !filter.may_hold(&key)) {
-            return Ok(None);
-        }
-        Ok(self.table.get(&key)?)
+        self.rows.get(&self.key(key))
     }
 
     fn scan(&self, start: &[u8], end: Option<&[u8]>, order: Order) -> fold::Result<RowIter<'_>> {
         let end = end.map_or(vec![self.tag + 1], |end| self.key(end));
-        Ok(Box::new(self.table.checked_scan(&self.key(start), &end, order)?.map(|row| {
-            let row = row?;
-            Ok((row.key().get(1..).unwrap_or_default().to_vec(), row.value()?.to_vec()))
+        Ok(Box::new(self.rows.scan(&self.key(start), Some(&end), order)?.map(|row| {
+            let (mut key, value) = row?;
+            key.remove(0);
+            Ok((key, value))
         })))
     }
 }

@@ -262,9 +262,15 @@ impl Run {
             return Ok(process.ledger.insert(ledger));
         }
         let clock = ManualClock::default();
-        clock.advance(whodid::Limits::default().lease_deadline * if process.is_late { 2 } else { 0 });
+        let mut limits = whodid::Limits::default();
+        if self.settings.seed.is_multiple_of(2) {
+            // So little that views are built in runs.
+            limits.build_memory = 64 << 10;
+        }
+        clock.advance(limits.lease_deadline * if process.is_late { 2 } else { 0 });
         let builder = Ledger::builder(self.folder.with_file_name("store"))
             .upkeep(Upkeep::Manual)
+            .limits(limits)
             .clock(Arc::new(clock))
             .disk(disk.seen_with(process.faults.clone()))
             .provider(process.provider.clone());

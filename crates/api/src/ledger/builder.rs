@@ -57,11 +57,13 @@ impl Ledger {
 impl Builder {
     /// Uses these settings, limits included.
     pub fn config(self, config: Config) -> Self {
-        Self { config, ..self }
+        let limits = config.limits.clone();
+        Self { config, ..self }.limits(limits)
     }
 
     /// Uses these limits.
     pub fn limits(mut self, limits: Limits) -> Self {
+        self.options.build_memory = limits.build_memory.try_into().unwrap_or(usize::MAX);
         self.config.limits = limits;
         self
     }

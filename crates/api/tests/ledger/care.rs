@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier, Once};
 use std::{fs, path::Path, path::PathBuf, time::Duration};
 use whodid::internal::GapNote;
 use whodid::projector::events::Record;
-use whodid::projector::{self, Order, Overlay, Projector, Span, Table};
+use whodid::projector::{self, Overlay, Projector, Table};
 use whodid::*;
 use whodid_testkit::World;
 
@@ -113,58 +113,6 @@ async fn a_new_version_is_built_when_first_read_alone_and_never_by_a_hook() {
     }
     assert_eq!(reports, [(0, false), (5001, false), (0, false)]);
     assert_eq!(count::<1, 1>(&world.ledger).await, 5001);
-}
-
-/// Its rows are so large in memory that a build must flush them more than once. Each event adds
-/// `WEIGHT` to `HEAVY_ROWS` of them, half of which the event before it touched.
-#[derive(Default, Clone)]
-struct Heavy<const WEIGHT: u64>(Table<u64, HeavyRow>);
-
-const HEAVY_ROWS: u64 = 2000;
-
-#[derive(Default, Clone, serde::Serialize, serde::Deserialize)]
-struct HeavyRow {
-    count: u64,
-    #[serde(skip)]
-    _bulk: [[u128; 32]; 32],
-}
-
-impl<const WEIGHT: u64> Projector for Heavy<WEIGHT> {
-    const NAME: &'static str = "heavy";
-    const VERSION: u32 = 1;
-
-    fn tables(&mut self) -> Vec<&mut dyn Overlay> {
-        vec![&mut self.0]
-    }
-
-    fn fold(&mut self, record: &Record) -> projector::Result<()> {
-        let first = record.position.0 * HEAVY_ROWS / 2;
-        (first..first + HEAVY_ROWS).try_for_each(|key| self.0.upsert(key, |row| row.count += WEIGHT))
-    }
-}
-
-#[tokio::test]
-async fn a_view_that_does_not_fit_in_memory_is_rebuilt_and_verified_in_parts() {
-    let world = World::new().await;
-    let session = world.start("session").await;
-    for _ in 0..5 {
-        world.prepare(&session, too_large_for_the_journal(&world)).await.abort().await.unwrap();
-    }
-    let ledger = world.builder().projector::<Heavy<1>>().open().await.unwrap();
-    let events = ledger.rebuild(Some("heavy")).await.unwrap().position.0;
-    let sum = |heavy: &Heavy<1>| {
-        heavy
-            .0
-            .scan(Span::all(), Order::Ascending)?
-            .map(|row| Ok(row?.1.count))
-            .sum::<projector::Result<u64>>()
-    };
-    assert_eq!(ledger.view(sum).await.unwrap(), events * HEAVY_ROWS);
-    assert_eq!(findings(ledger.verify().await.unwrap()), []);
-
-    let other = world.builder().projector::<Heavy<2>>().open().await.unwrap();
-    assert_eq!(findings(other.verify().await.unwrap()), [(FindingKind::View, Some("heavy"))]);
-    assert!(!world.store().join("log-2.redb").exists());
 }
 
 #[tokio::test]

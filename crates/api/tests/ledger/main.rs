@@ -5,6 +5,7 @@ mod attribution;
 mod audits;
 mod blame;
 mod budgets;
+mod building;
 mod care;
 mod commits;
 mod contexts;

@@ -14,6 +14,12 @@ fn every_promise_holds_after_faults_in_work_and_in_recovery() {
 }
 
 #[test]
+fn every_promise_holds_when_views_are_built_in_runs() {
+    let tally = Simulation { seed: 2, one_in: 50, recovery_one_in: u32::MAX, ..QUICK }.run().unwrap();
+    assert!(tally.in_work > 75, "{tally:?}");
+}
+
+#[test]
 fn the_simulation_finds_each_missing_sync_and_its_seed_replays_the_failure() {
     for name in ["journal", "log-", "evidence"] {
         let simulation = Simulation { ignore_syncs_of: Some(name), recovery_one_in: u32::MAX, ..QUICK };

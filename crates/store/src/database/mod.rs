@@ -3,14 +3,18 @@
 //! redb checks its own checksums only on repair, so every value here ends in a CRC of its key and
 //! itself, which every read checks.
 
+mod writing;
+
+pub use writing::{Batch, Writing};
+
 use crate::disk::Access;
 use crate::layout::{Layout, found};
-use crate::{Error, Result, lock};
-use redb::{ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
+use crate::{Error, Lock, Result, lock};
+use redb::{ReadableDatabase, ReadableTable, StorageBackend, TableDefinition, TableHandle};
 use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 use whodid_events::Position;
-use whodid_projections::fold::Order;
+use whodid_projections::fold::{self, Order, RowIter, Rows};
 
 type Bytes = &'static [u8];
 
@@ -106,6 +110,12 @@ impl Database {
         };
         commit().inspect_err(|_| drop(lock(&self.writer).take()))
     }
+
+    /// A [`write`](Self::write) that may take long. Checkpoints that can wait are put off meanwhile.
+    pub fn flush(&self, change: impl FnOnce(&Writing) -> Result<()>) -> Result<()> {
+        let _flushing = Lock::flush(&self.layout, self.generation)?;
+        self.write(change)
+    }
 }
 
 fn file(layout: &Layout, generation: u64, access: Access) -> Result<crate::disk::Handle> {
@@ -129,8 +139,9 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn moved_to(self, cursor: Position) -> Self {
-        Self { cursor, ..self }
+    /// Tells it from every other in a table's name.
+    pub fn name(self) -> String {
+        format!("{}.{}", self.rebuilds, self.cursor.0)
     }
 }
 
@@ -150,6 +161,10 @@ impl Reading {
             return Err(Error::Damaged("a table is missing"));
         }
         Ok(table)
+    }
+
+    pub fn table_names(&self) -> Result<Vec<String>> {
+        Ok(self.transaction.list_tables()?.map(|table| table.name().into()).collect())
     }
 
     pub fn id(&self) -> Result<u64> {
@@ -179,10 +194,6 @@ impl Row<'_> {
 
     pub fn value(&self) -> Result<&[u8]> {
         checked(self.key(), self.1.value())
-    }
-
-    fn as_stored(&self) -> (&[u8], &[u8]) {
-        (self.0.value(), self.1.value())
     }
 
     fn checked(self) -> Result<Self> {
@@ -260,31 +271,6 @@ impl Table {
         }))
     }
 
-    /// Whether it holds exactly the rows that `batch` would put in an empty table.
-    pub fn is_all_of(&self, batch: &Batch) -> Result<bool> {
-        let rows = batch.rows().filter(|(_, value)| !value.is_empty());
-        self.matches(rows.map(Ok), |own, row| own.as_stored() == *row)
-    }
-
-    pub fn has_the_rows_of(&self, other: &Self) -> Result<bool> {
-        self.matches(other.scan(&[], None, Order::Ascending)?, |own, row| own.as_stored() == row.as_stored())
-    }
-
-    fn matches<R>(
-        &self,
-        rows: impl Iterator<Item = Result<R>>,
-        is_same: impl Fn(&Row, &R) -> bool,
-    ) -> Result<bool> {
-        let mut own = self.scan(&[], None, Order::Ascending)?;
-        for row in rows {
-            let row = row?;
-            if own.next().transpose()?.is_none_or(|own| !is_same(&own, &row)) {
-                return Ok(false);
-            }
-        }
-        Ok(own.next().is_none())
-    }
-
     /// The bytes that the table takes in the file, unused parts of its pages included.
     pub fn size(&self) -> Result<u64> {
         let Some(table) = &self.0 else { return Ok(0) };
@@ -294,6 +280,20 @@ impl Table {
 
     fn number(&self, name: &str) -> Result<Option<u64>> {
         self.get(name.as_bytes())?.as_deref().map(number).transpose()
+    }
+}
+
+impl Rows for Table {
+    fn get(&self, key: &[u8]) -> fold::Result<Option<Vec<u8>>> {
+        Ok(self.get(key)?)
+    }
+
+    /// A view's keys start with the number of a table, which is never the highest.
+    fn scan(&self, start: &[u8], end: Option<&[u8]>, order: Order) -> fold::Result<RowIter<'_>> {
+        Ok(Box::new(self.checked_scan(start, end.unwrap_or(&[u8::MAX]), order)?.map(|row| {
+            let row = row?;
+            Ok((row.key().to_vec(), row.value()?.to_vec()))
+        })))
     }
 }
 
@@ -312,124 +312,5 @@ fn checked<'a>(key: &[u8], stored: &'a [u8]) -> Result<&'a [u8]> {
     match stored.split_last_chunk() {
         Some((value, crc)) if checksum(key, value) == *crc => Ok(value),
         _ => Err(Error::Damaged("a row fails its checksum")),
-    }
-}
-
-/// Changes to one table, in key order.
-#[derive(Default)]
-pub struct Batch {
-    bytes: Vec<u8>,
-    /// Where each key starts, where its value starts, and where that ends. A removal has none.
-    rows: Vec<[usize; 3]>,
-}
-
-impl Batch {
-    pub fn push(&mut self, key: &[&[u8]], value: Option<&[&[u8]]>) {
-        let start = self.bytes.len();
-        key.iter().for_each(|part| self.bytes.extend_from_slice(part));
-        let middle = self.bytes.len();
-        if let Some(value) = value {
-            value.iter().for_each(|part| self.bytes.extend_from_slice(part));
-            self.bytes.extend(checksum(&self.bytes[start..], &[]));
-        }
-        self.rows.push([start, middle, self.bytes.len()]);
-    }
-
-    pub fn size(&self) -> usize {
-        self.bytes.len()
-    }
-
-    pub fn clear(&mut self) {
-        self.bytes.clear();
-        self.rows.clear();
-    }
-
-    /// Each key, and its value as it is stored. That of a removal is empty.
-    pub fn rows(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.rows.iter().map(|row| self.row(*row))
-    }
-
-    fn row(&self, [start, middle, end]: [usize; 3]) -> (&[u8], &[u8]) {
-        (&self.bytes[start..middle], &self.bytes[middle..end])
-    }
-}
-
-/// A write transaction.
-pub struct Writing(redb::WriteTransaction);
-
-impl Writing {
-    /// So many new keys in one gap of a table are worth a cursor, which loads them faster.
-    const RUN: usize = 16;
-
-    pub fn apply(&self, name: &str, batch: &Batch) -> Result<()> {
-        let mut table = self.0.open_table(TableDefinition::<Bytes, Bytes>::new(name))?;
-        let mut rows = &batch.rows[..];
-        while let Some(first) = rows.first() {
-            let first = Bound::Included(batch.row(*first).0);
-            let next = table
-                .range((first, Bound::Unbounded))?
-                .next()
-                .transpose()?
-                .map(|(key, _)| key.value().to_vec());
-            let in_gap =
-                rows.partition_point(|row| next.as_deref().is_none_or(|next| batch.row(*row).0 < next));
-            let run = rows.split_off(..in_gap.max(Self::RUN).min(rows.len())).unwrap_or_default();
-            let run = run.iter().map(|row| batch.row(*row));
-            if in_gap >= Self::RUN {
-                let mut cursor = table.lower_bound_mut(first)?;
-                for (key, value) in run.filter(|(_, value)| !value.is_empty()) {
-                    cursor.insert_before(key, value)?;
-                }
-                cursor.close()?;
-            } else {
-                for (key, value) in run {
-                    if value.is_empty() {
-                        table.remove(key)?;
-                    } else {
-                        table.insert(key, value)?;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    pub fn position(&self) -> Result<Position> {
-        self.number(POSITION).map(Position)
-    }
-
-    pub fn set_position(&self, position: Position) -> Result<()> {
-        self.set_number(POSITION, position.0)
-    }
-
-    pub fn stamp(&self, name: &str) -> Result<Stamp> {
-        Ok(Stamp { cursor: Position(self.number(name)?), rebuilds: self.number(REBUILDS)? })
-    }
-
-    pub fn set_cursor(&self, name: &str, position: Position) -> Result<()> {
-        self.set_number(name, position.0)
-    }
-
-    /// Puts the view in the table `from`, with its cursor, in place of the one in `to`.
-    pub fn replace_view(&self, from: &str, to: &str) -> Result<()> {
-        let table = TableDefinition::<Bytes, Bytes>::new;
-        self.set_number(REBUILDS, self.number(REBUILDS)? + 1)?;
-        self.set_number(to, self.number(from)?)?;
-        self.set_cursor(from, Position::ZERO)?;
-        self.0.delete_table(table(to))?;
-        self.0.open_table(table(from))?;
-        Ok(self.0.rename_table(table(from), table(to))?)
-    }
-
-    fn number(&self, name: &str) -> Result<u64> {
-        let meta = self.0.open_table(TableDefinition::<Bytes, Bytes>::new(META))?;
-        let Some(stored) = meta.get(name.as_bytes())? else { return Ok(0) };
-        checked(name.as_bytes(), stored.value()).and_then(number)
-    }
-
-    fn set_number(&self, name: &str, number: u64) -> Result<()> {
-        let mut batch = Batch::default();
-        batch.push(&[name.as_bytes()], Some(&[&number.to_be_bytes()]));
-        self.apply(META, &batch)
     }
 }
