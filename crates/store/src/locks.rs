@@ -8,7 +8,7 @@ use redb::StorageBackend;
 use std::ops::Bound::Included;
 use whodid_events::CanonicalPath;
 
-/// One byte for the current redb file, and one for the next. A build holds it while it flushes.
+/// A byte each for the current redb file, the next, and a scratch file. A build holds it while it flushes.
 const FLUSHES: u64 = 16;
 /// Paths hash into this range. Two that collide only take turns.
 const PATHS: std::ops::Range<u64> = 1 << 24..1 << 25;
@@ -45,13 +45,13 @@ impl Lock {
 
     /// Waits for the turn to flush views into the redb file of `generation`, which can take seconds.
     pub(crate) fn flush(layout: &Layout, generation: u64) -> Result<Self> {
-        let (lock, byte) = (Self::new(layout)?, FLUSHES + generation % 2);
+        let (lock, byte) = (Self::new(layout)?, FLUSHES + generation % 3);
         lock.wait(byte, byte).map(|()| lock)
     }
 
     /// Keeps such a flush from starting. `None` if one is running.
     pub(crate) fn before_flush(layout: &Layout, generation: u64) -> Result<Option<Self>> {
-        Self::new(layout)?.try_take(FLUSHES + generation % 2)
+        Self::new(layout)?.try_take(FLUSHES + generation % 3)
     }
 
     fn try_take(self, byte: u64) -> Result<Option<Self>> {

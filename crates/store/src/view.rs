@@ -7,6 +7,9 @@ use whodid_events::{Position, Record};
 use whodid_projections::fold::{self, Order, Overlay, RowIter, Rows};
 use whodid_projections::{Projector, views};
 
+/// A flush encodes so many bytes of rows at a time.
+const PART: usize = 256 << 10;
+
 /// A projector, named without its type.
 #[derive(Debug, Clone, Copy)]
 pub struct ViewSpec {
@@ -171,10 +174,16 @@ impl View {
     /// Like writing its [`changes`](Self::changes), without a second copy of them all in memory.
     pub fn flush(&mut self, writing: &Writing) -> Result<()> {
         self.store(writing, |view| {
-            let table = view.table.clone();
-            let mut loader = writing.loader(&table);
-            view.drain(|key, value| loader.put(key, value))?;
-            loader.finish()
+            let (table, mut rows) = (view.table.clone(), Batch::default());
+            view.drain(|key, value| {
+                rows.push(&[key], value.as_ref().map(std::slice::from_ref));
+                if rows.size() >= PART {
+                    writing.apply(&table, &rows)?;
+                    rows.clear();
+                }
+                Ok(())
+            })?;
+            writing.apply(&table, &rows)
         })
     }
 

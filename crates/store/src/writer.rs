@@ -18,6 +18,8 @@ use whodid_events::{Event, Position, Record, RootNo, SessionNo, Time, frame};
 const CHECKPOINT_BYTES: usize = 56 << 10;
 /// The most callers that share one commit, so that other processes get their turn.
 const MAX_GROUP: usize = 256;
+/// The most roots whose chains a writer remembers beyond a checkpoint.
+const MAX_CHAINS: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Writer {
@@ -196,7 +198,12 @@ impl Transaction {
             rows.write(writing, position)?;
             views.iter().try_for_each(|changes| changes.write(writing))
         })?;
-        self.snapshot.tail = Tail::at(database.generation, position);
+        // A crowd of roots would otherwise look its chains up again after each checkpoint.
+        let mut chains = std::mem::take(&mut self.snapshot.tail.chains);
+        if chains.len() > MAX_CHAINS {
+            chains.clear();
+        }
+        self.snapshot.tail = Tail { chains, ..Tail::at(database.generation, position) };
         self.journal.publish(self.tail.header)
     }
 }

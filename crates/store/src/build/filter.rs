@@ -32,13 +32,13 @@ impl Probe {
 }
 
 impl KeyFilter {
-    pub fn new(keys: &[Probe]) -> Self {
-        let mut blocks = vec![Block::default(); keys.len() / KEYS_PER_BLOCK + 1];
-        for key in keys {
-            let block = key.block(blocks.len());
-            blocks[block].0.iter_mut().zip(key.bits()).for_each(|(word, bit)| *word |= bit);
-        }
-        Self(blocks)
+    pub fn for_keys(count: usize) -> Self {
+        Self(vec![Block::default(); count / KEYS_PER_BLOCK + 1])
+    }
+
+    pub fn add(&mut self, key: Probe) {
+        let block = key.block(self.0.len());
+        self.0[block].0.iter_mut().zip(key.bits()).for_each(|(word, bit)| *word |= bit);
     }
 
     pub fn may_hold(&self, key: Probe) -> bool {

@@ -1,17 +1,19 @@
 //! Brings stored views up to the log: in bounded memory, resumably, and while others write.
 //!
-//! Changes that outgrow memory are written as sorted [`run`]s, which are merged once at the end.
+//! Changes that outgrow memory are written as sorted [`run`]s, which are merged at the end.
 //! Writing them into the view's table instead would rewrite most of its pages each time.
 
+mod draft;
 mod filter;
 mod part;
 mod run;
 mod scratch;
+mod stack;
 
 pub(crate) use part::Part;
 pub(crate) use scratch::Scratch;
 
-use crate::database::{Database, Writing};
+use crate::database::Database;
 use crate::log::{Log, Selection};
 use crate::view::ViewSpec;
 use crate::{Chore, Error, Result, Store, error::contain};
@@ -109,13 +111,11 @@ impl<'a> Build<'a> {
             if !is_full && parts.iter().all(|part| part.runs.is_empty()) {
                 return Ok(());
             }
-            parts.iter_mut().for_each(Part::detach);
-            let spill = |writing: &Writing| {
-                parts.iter_mut().try_for_each(|part| part.runs.add(&mut part.view, writing))
-            };
-            match self.scratch {
-                Some(scratch) => scratch.database()?.write(spill)?,
-                None => self.database.flush(spill)?,
+            let scratch = self.scratch.map(Scratch::database).transpose()?;
+            let file = scratch.as_deref().unwrap_or(self.database);
+            parts.iter_mut().try_for_each(|part| part.spill(file))?;
+            if is_full {
+                parts.iter_mut().try_for_each(|part| part.join_runs(file))?;
             }
         }
     }
@@ -146,7 +146,8 @@ impl<'a> Build<'a> {
             if bytes > STRIDE.min(share / 16) {
                 bytes = 0;
                 self.report_on(parts);
-                let filters = parts.iter().map(|part| part.runs.weight()).sum::<usize>().min(share / 2);
+                let filters = parts.iter().flat_map(|part| &part.runs).map(|run| run.weight());
+                let filters = filters.sum::<usize>().min(share / 2);
                 is_full = parts.iter_mut().map(|part| part.view.weight()).sum::<usize>() + filters > share;
             }
             Ok::<_, Error>(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })

@@ -1,20 +1,23 @@
 //! One view while it is built.
 
-use super::run::Runs;
-use crate::database::{Batch, Database, Reading};
+use super::draft::Draft;
+use super::run::{Run, RunWriter};
+use super::stack::Stack;
+use crate::database::{Database, Reading};
 use crate::view::{View, ViewSpec};
 use crate::{Progress, Result};
 use std::sync::Arc;
 use whodid_events::Position;
 use whodid_projections::fold::{Order, Rows};
 
-/// A merge commits so many bytes of rows at a time, so that no writer waits long for it.
-const MERGE_BYTES: usize = 8 << 20;
+/// So many runs of about one length are joined, since each look-up asks every run's filter.
+const JOINED: usize = 8;
 
 /// A view's stored rows, the runs on top of those, and in memory the changes since.
 pub struct Part {
     pub view: View,
-    pub runs: Runs,
+    /// Oldest first.
+    pub runs: Vec<Arc<Run>>,
     /// It is built up to here.
     pub through: Position,
     /// All that lies below the changes in memory.
@@ -24,21 +27,36 @@ pub struct Part {
 impl Part {
     /// The view that is kept in the table `table`.
     pub fn new(spec: ViewSpec, table: String, through: Position) -> Self {
-        Self { view: View::new(spec, table), runs: Runs::default(), through, below: None }
+        Self { view: View::new(spec, table), runs: Vec::new(), through, below: None }
     }
 
     /// Goes on from what is stored, whoever stored it. `runs` is the file that holds any runs.
     pub fn attach(&mut self, reading: &Reading, runs: Option<&Reading>) -> Result<()> {
         self.below = self.view.start_over_on(reading)?;
-        if let Some(runs) = runs {
-            let stack = self.runs.stack(&self.view, self.below.clone(), runs)?;
-            if !self.runs.is_empty() {
-                self.below = Some(Arc::new(stack));
-            }
+        if let Some(reading) = runs
+            && self.find_runs(reading)?
+        {
+            self.below = Some(Arc::new(Stack::new(self.below.take(), &self.runs, reading)?));
         }
-        self.view.folded = self.runs.through(&self.view);
+        self.view.folded = self.spilled();
         self.view.stand_on(self.below.clone());
         Ok(())
+    }
+
+    /// Returns whether there are any.
+    fn find_runs(&mut self, reading: &Reading) -> Result<bool> {
+        let (names, known) = (reading.table_names()?, std::mem::take(&mut self.runs));
+        loop {
+            let next = names.iter().filter_map(|name| Run::named(name, &self.view, self.spilled()));
+            let Some(run) = next.max_by_key(|run| run.through) else { return Ok(!self.runs.is_empty()) };
+            // A known one has its filter.
+            self.runs.push(known.iter().find(|known| known.name == run.name).cloned().unwrap_or(run.into()));
+        }
+    }
+
+    /// Where the runs end.
+    fn spilled(&self) -> Position {
+        self.runs.last().map_or(self.view.stored.cursor, |run| run.through)
     }
 
     pub fn detach(&mut self) {
@@ -48,6 +66,35 @@ impl Part {
 
     pub fn progress(&self) -> Progress {
         Progress { view: self.view.spec.name, done: self.view.folded.min(self.through), total: self.through }
+    }
+
+    /// Moves the changes in memory to a new run in `file`. It must then be attached again.
+    pub fn spill(&mut self, file: &Database) -> Result<()> {
+        self.detach();
+        if self.view.folded > self.spilled() {
+            let mut run = RunWriter::new(file, &self.view, self.spilled())?;
+            self.view.drain(|key, value| run.put(key, value))?;
+            run.finish(self.view.folded, &[])?;
+        }
+        Ok(())
+    }
+
+    /// Joins the newest runs in `file` for as long as that at least triples the oldest of them.
+    pub fn join_runs(&mut self, file: &Database) -> Result<()> {
+        loop {
+            let reading = file.read()?;
+            self.find_runs(&reading)?;
+            let Some(runs @ [oldest, .., newest]) = self.runs.last_chunk::<JOINED>() else { return Ok(()) };
+            if newest.through.0 - oldest.after.0 < 3 * (oldest.through.0 - oldest.after.0) {
+                return Ok(());
+            }
+            let mut joined = RunWriter::new(file, &self.view, oldest.after)?;
+            for entry in Stack::new(None, runs, &reading)?.entries(&[], None, Order::Ascending)? {
+                let (key, value) = entry?;
+                joined.put(&key, value.as_deref())?;
+            }
+            joined.finish(newest.through, runs)?;
+        }
     }
 
     /// Visits each row in key order. It must have runs or changes in memory, and not both.
@@ -63,20 +110,9 @@ impl Part {
 
     /// Loads all its rows into a new table, and puts that in place of the stored one.
     pub fn merge(&mut self, database: &Database) -> Result<()> {
-        let id = getrandom::u64().map_err(std::io::Error::from)?;
-        let (merged, mut rows) = (self.view.draft(&format!("merged-{id:016x}")), Batch::default());
+        let mut merged = Draft::new(database, &self.view)?;
         self.view.detach();
-        self.each_row(|key, value| {
-            rows.push(&[key], Some(&[value]));
-            if rows.size() >= MERGE_BYTES {
-                database.flush(|writing| writing.apply(&merged, &rows))?;
-                rows.clear();
-            }
-            Ok(())
-        })?;
-        database.flush(|writing| {
-            writing.apply(&merged, &rows)?;
-            self.view.store(writing, |view| writing.rename(&merged, &view.table))
-        })
+        self.each_row(|key, value| merged.push(key, value))?;
+        merged.finish(|writing, merged| self.view.store(writing, |view| writing.rename(merged, &view.table)))
     }
 }

@@ -81,10 +81,6 @@ impl Writing {
         Ok(())
     }
 
-    pub fn loader<'a>(&'a self, table: &'a str) -> Loader<'a> {
-        Loader { writing: self, table, batch: Batch::default() }
-    }
-
     pub fn position(&self) -> Result<Position> {
         self.number(POSITION).map(Position)
     }
@@ -132,30 +128,5 @@ impl Writing {
         let mut batch = Batch::default();
         batch.push(&[name.as_bytes()], Some(&[&number.to_be_bytes()]));
         self.apply(META, &batch)
-    }
-}
-
-/// Applies changes in key order, without holding them all.
-pub struct Loader<'a> {
-    writing: &'a Writing,
-    table: &'a str,
-    batch: Batch,
-}
-
-impl Loader<'_> {
-    /// So many bytes stay in the processor's cache on their way into redb.
-    const PART: usize = 256 << 10;
-
-    pub fn put(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        self.batch.push(&[key], value.as_ref().map(std::slice::from_ref));
-        if self.batch.size() >= Self::PART {
-            self.writing.apply(self.table, &self.batch)?;
-            self.batch.clear();
-        }
-        Ok(())
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.writing.apply(self.table, &self.batch)
     }
 }
