@@ -14,7 +14,7 @@ use whodid::{Call, Change, Ledger, Outcome, Page, Report, Route, Session, Upkeep
 use whodid_testkit::{git, panel};
 
 /// The actions of `page.js`, in the order in which they are done.
-const ACTIONS: [(&str, &str); 11] = [
+const ACTIONS: [(&str, &str); 12] = [
     ("open", "the page's rows and timeline"),
     ("scroll", "scrolling to the last row on show"),
     ("expand", "opening a row into its diff and receipts"),
@@ -25,7 +25,8 @@ const ACTIONS: [(&str, &str); 11] = [
     ("filter", "filtering by path"),
     ("replay", "moving the slider to the middle"),
     ("step", "moving it one step back"),
-    ("session", "choosing another session"),
+    ("session", "choosing an empty session"),
+    ("session", "choosing the first one again"),
 ];
 const ROUNDS: usize = 5;
 
@@ -78,6 +79,7 @@ impl Served {
         history::fill_in(&tree.store(), &tree.work(), events / 100, events);
         let session = runtime().block_on(async {
             let session = with_rows(&tree, rows, async |session| commit(session, &tree).await).await;
+            session.ledger().start("empty", tree.work()).await.unwrap();
             // The first query of commits builds their view.
             assert_eq!(session.timeline(Page::first()).await.unwrap().commits.len(), 1);
             session
