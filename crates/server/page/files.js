@@ -26,8 +26,8 @@ import { CONFIDENCES, NETS, ORIGINS, below, counted, dotted, number } from "./wo
 
 const isFiltered = () => !!(one("text") ?? one("origin") ?? one("net"));
 
-/** @param {Scene} scene */
-export const askFiles = ({ session, at }) =>
+/** @param {string} session @param {number | undefined} at */
+export const askFiles = (session, at) =>
   ask(session, "/v1/files", {
     session,
     at,

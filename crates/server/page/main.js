@@ -7,7 +7,7 @@ import { askFiles, fileList } from "./files.js";
 import { listenToKeys } from "./keys.js";
 import { once } from "./parts.js";
 import { followPlace, go, one, position, selection } from "./place.js";
-import { ask, connection, followLog, sweep } from "./queries.js";
+import { ask, connection, followLog, hold, sweep } from "./queries.js";
 import { askSessions, sessionList } from "./sessions.js";
 import { summary } from "./summary.js";
 import { timeline } from "./timeline.js";
@@ -61,13 +61,15 @@ function banner() {
 /** @param {string} session */
 function sessionView(session) {
   const [at, selected] = [position("at"), selection()];
+  const lineage = ask(session, "/v1/lineage", { session });
+  const files = askFiles(session, at);
+  // Each query of the past folds the session's events again, so the rows go first, and alone.
+  if (files.busy && files.at !== at) hold();
   const related =
     selected && ask(JSON.stringify([session, selected]), "/v1/related", { session, at, ...selected });
-  const lineage = ask(session, "/v1/lineage", { session });
   const people = lineage.data?.sessions.filter(({ origin }) => origin === "user").map(({ id }) => id);
   /** @type {Scene} */
   const scene = { session, at, related: related?.data, people: new Set(people) };
-  const files = askFiles(scene);
   if (lineage.problem?.code === "unknown_session") {
     return [message("No such session", `${short(session)} is not in this store. It may have been deleted.`)];
   }
@@ -75,7 +77,7 @@ function sessionView(session) {
   const scrolled = h(
     "div.scrolled",
     { key: session },
-    summary(scene, lineage.data?.sessions ?? [], files.data),
+    summary(scene, lineage.data?.sessions ?? [], files),
     fileList(scene, files),
     unknown > 0 && uncertainty(scene, unknown),
   );

@@ -61,7 +61,8 @@ export function pager(list, next, what) {
       {},
       button("Previous", trail.length > 0 && trail.slice(0, -1)),
       `page ${number(trail.length + 1)}`,
-      button("Next", next !== null && [...trail, next]),
+      // Until a page has come, `next` is still the cursor that led to it.
+      button("Next", next !== null && !trail.includes(next) && [...trail, next]),
     )
   );
 }

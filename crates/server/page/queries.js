@@ -4,8 +4,9 @@
 /** @import { Query, QueryOf, AnswerOf } from "../../../clients/typescript/src/routes.js" */
 
 /**
+ * `at` is the position as of which `data` holds, unless that is now.
  * @template T
- * @typedef {{ data?: T, problem?: Problem, busy: boolean }} Known
+ * @typedef {{ data?: T, problem?: Problem, at?: number, busy: boolean }} Known
  */
 /** @typedef {Known<unknown> & { asked?: string, used: boolean }} Slot */
 
@@ -17,6 +18,7 @@ const [PACE, RETRY] = [250, 1000];
 /** @type {Map<string, Slot>} */
 const slots = new Map();
 let generation = 0;
+let isHeld = false;
 let changed = () => {};
 let begin = () => {};
 /** Nothing is asked before the log's end is known, so that no event falls between the two. */
@@ -42,7 +44,7 @@ export function ask(slot, route, query) {
   slots.set(`${route} ${slot}`, known);
   known.used = true;
   const wanted = JSON.stringify([generation, query]);
-  if (!known.busy && known.asked !== wanted) {
+  if (!isHeld && !known.busy && known.asked !== wanted) {
     Object.assign(known, { busy: true, asked: wanted });
     void begun.then(async () => {
       Object.assign(known, await get(route, query), { busy: false });
@@ -52,8 +54,14 @@ export function ask(slot, route, query) {
   return /** @type {Known<AnswerOf<Route>>} */ (known);
 }
 
-/** Drops the answers that the last draw did not ask for. */
+/** The rest of this draw sends no request, which leaves the server to those that are open. */
+export function hold() {
+  isHeld = true;
+}
+
+/** Ends a draw, and drops the answers that it did not ask for. */
 export function sweep() {
+  isHeld = false;
   for (const [name, slot] of slots) {
     if (slot.used) slot.used = false;
     else slots.delete(name);
@@ -77,9 +85,10 @@ async function get(route, query) {
     if (response.status === 401) connection = "unauthorized";
     // While the log can't be followed, nothing is refreshed, whatever else is answered.
     else if (route === "/v1/position") connection = response.ok ? "live" : "disconnected";
+    const at = search.has("at") ? Number(search.get("at")) : undefined;
     return response.ok
-      ? { data: /** @type {AnswerOf<Route>} */ (body), problem: undefined }
-      : { data: undefined, problem: /** @type {Problem} */ (body) };
+      ? { data: /** @type {AnswerOf<Route>} */ (body), problem: undefined, at }
+      : { data: undefined, problem: /** @type {Problem} */ (body), at };
   } catch {
     connection = "disconnected";
     return {};

@@ -7,9 +7,10 @@ import { MODES, ago, counted, dated, number, short, spaced } from "./words.js";
 
 /** @import * as P from "../../../clients/typescript/src/protocol.js" */
 /** @import { Scene } from "./parts.js" */
+/** @import { Known } from "./queries.js" */
 
-/** @param {Scene} scene @param {P.SessionView[]} lineage @param {P.FilesChanged | undefined} changed */
-export function summary(scene, lineage, changed) {
+/** @param {Scene} scene @param {P.SessionView[]} lineage @param {Known<P.FilesChanged>} files */
+export function summary(scene, lineage, { data: changed, at }) {
   const [own] = lineage;
   const mode = changed?.mode ?? own?.mode;
   return h(
@@ -23,11 +24,12 @@ export function summary(scene, lineage, changed) {
       own && own.latest > own.position && slider(scene.at, own),
     ),
     h("p.about", {}, own && about(own, lineage.length), changed && coverage(changed.coverage)),
-    scene.at !== undefined &&
+    // The rows on show may be behind the slider.
+    at !== undefined &&
       h(
         "p.caveat.past",
         { key: "past" },
-        `As of position ${number(scene.at)}. Files are not compared with the disk.`,
+        `As of position ${number(at)}. Files are not compared with the disk.`,
       ),
     changed && caveats(changed).map((caveat) => h("p.caveat", {}, caveat)),
   );

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
 import { after, test } from "node:test";
 import axe from "axe-core";
 import { AGENT, BINARY, ledgerAt, makeWorld } from "../../../../clients/typescript/test/world.js";
@@ -229,6 +230,40 @@ test("rows page, expired contents say so, and so does a deleted session", async 
   await lists(page, ["a", "b"]);
   await ledger.post("/v1/forget", { session: chat.id });
   await shows(page, "No such session");
+});
+
+test("while rows are on their way, the page names those on show and asks for nothing else", async (t) => {
+  const world = makeWorld(t);
+  world.put("../store/config.toml", "[limits]\npage_rows = 2\n");
+  const { page } = await open(
+    t,
+    `${(await stage(world)).server.page}&session=${encodeURIComponent(SESSION)}`,
+  );
+  await page.locator(".lanes").waitFor();
+  /** Does `act`, and holds back its request for rows. @param {string} parameter @param {() => Promise<void>} act */
+  async function stalled(parameter, act) {
+    const gate = new EventEmitter();
+    const isIt = (/** @type {URL} */ url) => url.pathname === "/v1/files" && url.searchParams.has(parameter);
+    await page.route(isIt, (route) => gate.once("open", () => void route.continue()).emit("held"), {
+      times: 1,
+    });
+    await Promise.all([once(gate, "held"), act()]);
+    return () => gate.emit("open");
+  }
+  const next = page.getByRole("button", { name: "Next files" });
+  let release = await stalled("after", () => next.press("Enter"));
+  await next.press("Enter");
+  assert.match(await page.locator(".files .pager").innerText(), /page 2/);
+  release();
+  await lists(page, ["src/backoff.rs", "src/retry.rs"]);
+
+  /** @type {string[]} */
+  const past = [];
+  page.on("request", (sent) => sent.url().includes("&at=") && past.push(new URL(sent.url()).pathname));
+  release = await stalled("at", () => page.getByRole("slider").press("Home"));
+  assert.deepEqual([await page.locator(".past").count(), past], [0, ["/v1/files"]]);
+  release();
+  await shows(page, /As of position 3\..*Nothing has happened yet/);
 });
 
 test("an undo is not called a subagent", async (t) => {
