@@ -83,7 +83,8 @@ impl Scope<'_> {
         let limits = self.core.limits();
         let (calls, most) = (self.snapshot.view::<Calls>()?, page.size(limits)?);
         let (mut found, after) = (Vec::new(), page.position().unwrap_or_default());
-        self.snapshot.each(Selection { after, ..Selection::root(self.session.root) }, |record| {
+        let wanted = Selection { after, through: self.snapshot.position(), root: Some(self.session.root) };
+        self.snapshot.each(wanted, |record| {
             if self.covers(record.root, record.session)? && !self.names.is_collapsed(record.session)? {
                 found.extend(self.entry(&calls, record)?.map(|entry| (record.position, entry)));
             }

@@ -113,3 +113,14 @@ async fn a_commit_finds_its_few_edits_among_many_others() {
     assert_eq!((commit.links[0].linked_calls.len(), commit.links[1].shared_paths.len()), (12, 10));
     assert_eq!(same_content(&commit), Vec::from_iter(paths.iter().map(|path| format!("a {path}"))));
 }
+
+#[tokio::test]
+async fn a_timeline_of_the_past_has_no_later_edit() {
+    let world = repository().await;
+    let a = world.start("a").await;
+    let first = write(&world, &a, "1", "f", "1").await.id;
+    let then = world.ledger.position().await.unwrap();
+    write(&world, &a, "2", "f", "2").await;
+    let entries = a.at(then).timeline(Page::first()).await.unwrap().entries;
+    assert_eq!(Vec::from_iter(entries.iter().map(|entry| entry.position)), [first]);
+}
