@@ -7,7 +7,7 @@
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, fs, path::Path};
 use whodid::*;
-use whodid_testkit::World;
+use whodid_testkit::{World, drain};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
 
@@ -26,11 +26,7 @@ async fn opened() -> World {
 }
 
 async fn events(ledger: &Ledger) -> Vec<EventView> {
-    let (mut subscription, mut events) = (ledger.subscribe(Position::ZERO), Vec::new());
-    while let more @ [_, ..] = &*subscription.ready().await.unwrap() {
-        events.extend_from_slice(more);
-    }
-    events
+    drain(ledger.subscribe(Position::ZERO)).await.unwrap()
 }
 
 /// As of the last event, so that nothing is compared with a workspace.
