@@ -101,7 +101,7 @@ impl Error {
             Self::UnknownRevision(_) => "give a hash, a branch, a tag, or a range A..B",
             Self::Ambiguous(_) => "give more of the id",
             Self::Store(StoreError::Full) => {
-                "free some disk space; `whodid gc` reclaims what the store no longer needs"
+                "free some space on the store's disk; `gc` and `forget` need room for a copy of the log"
             }
             Self::Store(StoreError::Newer) => "upgrade whodid, or set WHODID_HOME to another folder",
             Self::Store(StoreError::Locked) => "close the program that has the store's redb file open",

@@ -54,7 +54,7 @@ impl Undo {
         };
         let paths = self.paths.iter().map(std::path::absolute).collect::<io::Result<_>>()?;
         let request = UndoRequest { extent, paths, partial: self.partial, dry_run: self.dry_run };
-        let undo = session.undo(request).await.map_err(|error| match error {
+        let undo = session.undo(request.clone()).await.map_err(|error| match error {
             Error::Failed(_) => Failure::new(error, "remove the cause and run the undo again to finish it"),
             _ if error.denial() == Some(DenialKind::Unexpected) => {
                 Failure::new(error, "it changed a moment ago, and nothing was written; run the undo again")
@@ -79,22 +79,29 @@ impl Undo {
                 "only a part of the session's work can be taken back",
                 "what is listed as refused stays; `whodid diff SESSION` shows the session's changes",
             )),
-            UndoStatus::Refused => Err(refusal(&undo, self.partial)),
+            UndoStatus::Refused => Err(refusal(&session, request, &undo).await),
         }
     }
 }
 
-fn refusal(undo: &whodid::Undo, was_partial: bool) -> Failure {
+async fn refusal(session: &Session, request: UndoRequest, undo: &whodid::Undo) -> Failure {
     let has = |reason| undo.refused.iter().any(|refusal| refusal.reason == reason);
     let hint = match () {
         () if has(Obstacle::CallOpen) => "wait for the call to end; if its agent has died, add --end-calls",
         () if has(Obstacle::Rebase) => "finish or abort the rebase first",
         () if has(Obstacle::OtherBranch) => "check out the session's branch, which `whodid sessions` names",
         () if has(Obstacle::NotChanged) => "`whodid changes SESSION` lists the session's files",
-        () if was_partial => "there is nothing else to take back; `whodid diff SESSION` shows its changes",
+        () if request.partial || is_all_refused(session, request).await => {
+            "there is nothing else to take back; `whodid diff SESSION` shows its changes"
+        }
         () => "--partial takes back the rest, and leaves these as they are",
     };
     Failure::new("the undo is refused, and no file was changed", hint)
+}
+
+async fn is_all_refused(session: &Session, request: UndoRequest) -> bool {
+    let planned = session.undo(UndoRequest { partial: true, dry_run: true, ..request }).await;
+    planned.is_ok_and(|planned| planned.status == UndoStatus::Refused)
 }
 
 fn write_text(out: &mut dyn Write, undo: &whodid::Undo) -> io::Result<()> {

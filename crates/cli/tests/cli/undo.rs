@@ -1,9 +1,9 @@
 //! `undo` and `blame`, also on what real hook processes recorded.
 
+use crate::client::{Client, tool};
 use crate::terminal::{json, run, screen, stdout, whodid};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
-use std::io::Write;
 use std::process::Stdio;
 use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
 use whodid::*;
@@ -12,19 +12,8 @@ use whodid_testkit::World;
 const NINE: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 
 /// Runs `work` between the two hooks of one of Claude Code's tool calls.
-fn tool_call(world: &World, (session, tool, input): (&str, &str, Value), work: impl FnOnce()) {
-    let hook = |event: &str| {
-        let payload = json!({
-            "hook_event_name": event, "session_id": session, "cwd": world.path(""),
-            "tool_name": tool, "tool_input": input, "tool_use_id": input.to_string(),
-        });
-        let mut hook = whodid(world).args(["hook", "claude"]).stdin(Stdio::piped()).spawn().unwrap();
-        hook.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
-        assert!(hook.wait().unwrap().success());
-    };
-    hook("PreToolUse");
-    work();
-    hook("PostToolUse");
+fn tool_call(world: &World, (session, name, input): (&str, &str, Value), work: impl FnOnce()) {
+    Client::unseen(world, "claude", session).around(tool(&input.to_string(), name, input), work);
 }
 
 /// The agent edits a file, after `meanwhile` has happened during its permission prompt.
@@ -100,6 +89,8 @@ async fn the_text_says_what_is_done_and_what_is_not() {
     assert_snapshot!("blame_of_nothing", shown(&["blame", "missing"]));
     assert_snapshot!("refused", shown(&["undo", "a"]));
     assert_snapshot!("dry_run", shown(&["undo", "a", "--dry-run", "--", "own"]));
+    let nothing_else = shown(&["undo", "a", "--", "shared"]);
+    assert!(nothing_else.contains("hint: there is nothing else to take back"), "{nothing_else}");
     let before = world.tree();
     assert_snapshot!("partial", shown(&["undo", "a", "--partial"]));
     assert_snapshot!("changes_afterwards", shown(&["changes", "a"]));
