@@ -32,7 +32,8 @@ fn open_log(world: &World) -> File {
 
 /// A host's ledger on the world's store, with the real clock and the user's settings.
 pub fn host(world: &World) -> Builder {
-    let config = Config::load(&world.store().join("config.toml")).unwrap();
+    let config = Config::load(&world.store()).unwrap();
+    assert_ne!(config, Config::default(), "the stage's settings were not found");
     let builder = Ledger::builder(world.store()).config(config).upkeep(Upkeep::Manual);
     GRANTED.iter().fold(builder, |builder, folder| builder.grant(world.top().join(folder)))
 }
