@@ -47,6 +47,10 @@ fn isolated(program: &str) -> Command {
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).envs([
         ("GIT_CONFIG_GLOBAL", "/dev/null"),
         ("GIT_CONFIG_NOSYSTEM", "1"),
+        // A commit would start it in the background, where it writes in `.git` while a test looks there.
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "maintenance.auto"),
+        ("GIT_CONFIG_VALUE_0", "false"),
         ("GIT_ALLOW_PROTOCOL", "file"),
         ("GIT_EDITOR", "true"),
         ("GIT_AUTHOR_NAME", "Test"),
