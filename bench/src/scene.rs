@@ -33,8 +33,12 @@ pub const WIDE: Scene = Scene {
 };
 pub const DEEP: Scene =
     Scene { name: "1,000 files, 1M events in one root", files: 1_000, roots: 1, events: 1_000_000 };
-pub const HUGE: Scene =
-    Scene { name: "1,000 files, 10M events in 1,000 roots", files: 1_000, roots: 1_000, events: 10_000_000 };
+pub const HUGE: Scene = Scene {
+    name: "1,000 files, 10M events in 100,000 roots",
+    files: 1_000,
+    roots: 100_000,
+    events: 10_000_000,
+};
 
 impl Scene {
     pub fn build(&self) -> Tree {

@@ -26,9 +26,10 @@ const EVERYDAY: &[&str] = &[
 /// Each needs the one before it.
 const SETTING_UP: &[&str] =
     &["init --agent claude", "doctor --agent claude", "pause", "resume", "uninstall", "completions bash"];
-/// These change the scene for good or work through the whole store, and are timed once.
+/// These change the scene for good or work through the whole store, and are timed once. The made-up
+/// history has no evidence, which `verify` would miss until `gc` has expired it.
 const CHORES: &[&str] =
-    &["undo NEW", "import", "export --all", "backup ../copy", "rebuild", "gc", "forget NEW"];
+    &["undo NEW", "import", "export --all", "rebuild", "gc", "verify", "forget NEW", "backup ../copy"];
 
 pub fn everyday(tree: &Tree, laps: &mut Laps) {
     for round in 1..=ROUNDS {
@@ -46,9 +47,6 @@ pub fn setting_up(tree: &Tree, laps: &mut Laps) {
 }
 
 pub fn chores(tree: &Tree, laps: &mut Laps) {
-    // The made-up history has no evidence, which it reports.
-    let mut verify = command(tree, "verify");
-    laps.time("`whodid verify`", || assert_ne!(verify.output().unwrap().stdout, b""));
     write_transcripts(tree, 10_000_000);
     each(tree, CHORES, laps);
 }
