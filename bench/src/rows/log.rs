@@ -104,7 +104,7 @@ fn fold_into(sqlite: &Sqlite) {
             }
         };
     }
-    fold!(lineage: Lineage, gate: Gate, net: NetState, conflicts: Conflicts, evidence: EvidenceIndex, history: History);
+    fold!(lineage: Lineage, gate: Gate, net: NetState, conflicts: Conflicts, evidence: EvidenceIndex, history: History, calls: Calls);
 }
 
 pub fn disk() {
