@@ -128,6 +128,19 @@ async fn verify_and_gc_work_in_a_scratch_file_and_remove_it() {
     assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.view)), [Some("churn")]);
 }
 
+#[tokio::test]
+async fn forgetting_clears_the_scratch_files_that_a_kill_left() {
+    let world = World::new().await;
+    let session = world.start("gone").await;
+    // Those of `verify` and of `gc`.
+    for name in ["log-2.redb", "log-3.redb"] {
+        std::fs::write(world.store().join(name), "a run of its rows").unwrap();
+    }
+    world.ledger.forget(&session).await.unwrap();
+    assert_eq!(redb_files(&world.store()), 1);
+    assert!(world.ledger.verify().await.unwrap().intact);
+}
+
 /// A [`Churn`] that fails once, half-way, and notes the events that it folds.
 #[derive(Default, Clone)]
 struct Interrupted(Churn<0>);
