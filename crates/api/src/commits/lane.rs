@@ -55,8 +55,7 @@ impl<'a> Lane<'a> {
 
     /// The party's edits of one path, whenever they were made: all, or one `operation`'s.
     pub fn edits_of(&self, edited: &Edited, operation: Option<Position>) -> Result<Vec<AppliedEdit>> {
-        let mut files = Vec::from_iter(edited.files.iter().map(|(file, _)| (*file, self.party.root)));
-        files.sort_unstable();
+        let files = Vec::from_iter(edited.files_of(self.party.root).map(|(file, _)| (file, self.party.root)));
         let mut edits = Vec::new();
         self.repository.view.edits(&files, operation, |_, edit| edits.push(edit))?;
         edits.retain(|edit| self.party.covers(self.party.root, edit.session));

@@ -113,15 +113,15 @@ impl Repository<'_> {
                 let party = link.party;
                 spans.entry(&party.id).or_insert_with(|| Spans::of(&self.join, party));
                 for edited in commit.shared_with(party) {
-                    for (file, worktree) in &edited.files {
+                    for (file, worktree) in edited.files_of(party.root) {
                         let asker = Asker {
                             party,
                             commit: commit.index,
                             link: (place, rank),
                             path: &edited.path,
-                            worktree: *worktree,
+                            worktree,
                         };
-                        asked.push(((*file, party.root), asker));
+                        asked.push(((file, party.root), asker));
                     }
                 }
             }

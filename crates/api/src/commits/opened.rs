@@ -3,7 +3,7 @@
 use super::repository::Repository;
 use crate::ledger::wait;
 use crate::{Error, Result};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use std::rc::Rc;
 use whodid_events::*;
 use whodid_projections::commits::Party;
@@ -27,10 +27,18 @@ pub type Writer = (usize, RootNo, SessionNo);
 /// A path below the top level that sessions have edited.
 pub struct Edited {
     pub path: Box<[u8]>,
-    /// The file in each worktree in which it was edited.
-    pub files: Vec<(FileNo, FolderTag)>,
+    /// The file in each worktree in which each root edited it, sorted.
+    files: Vec<(RootNo, FileNo, FolderTag)>,
     /// Sorted.
     pub editors: Vec<(RootNo, SessionNo)>,
+}
+
+impl Edited {
+    /// The file in each worktree in which `root` edited it, in order.
+    pub fn files_of(&self, root: RootNo) -> impl Iterator<Item = (FileNo, FolderTag)> {
+        let from_root = &self.files[self.files.partition_point(|(own, ..)| *own < root)..];
+        from_root.iter().take_while(move |(own, ..)| *own == root).map(|(_, file, tag)| (*file, *tag))
+    }
 }
 
 impl Opened {
@@ -68,19 +76,23 @@ impl Repository<'_> {
         paths.dedup();
         let mut found = HashMap::default();
         for folder in &self.folders {
-            // Agents put their worktrees inside the main one.
-            let inner = self.folders.iter().filter(|inner| *inner != folder && inner.is_within(folder));
-            let (inner, tag) = (Vec::from_iter(inner), FolderTag::of(folder));
+            let tag = FolderTag::of(folder);
             self.view.files(folder, &paths, |index, canonical, file| {
-                if !inner.iter().any(|inner| canonical.is_within(inner)) {
+                // Agents put their worktrees inside the main one.
+                let mut above = canonical.ancestors();
+                if above.find(|above| self.folders.contains(above)).as_ref() == Some(folder) {
                     let new = || Edited { path: paths[index].into(), files: Vec::new(), editors: Vec::new() };
                     let edited = found.entry(paths[index]).or_insert_with(new);
-                    edited.files.push((file.no, tag));
+                    edited.files.extend(file.editors.iter().map(|(root, _)| (*root, file.no, tag)));
                     edited.editors.extend(file.editors);
                 }
             })?;
         }
-        found.values_mut().for_each(|edited| edited.editors.sort());
+        for Edited { files, editors, .. } in found.values_mut() {
+            editors.sort();
+            files.sort_by_key(|(root, file, _)| (*root, *file));
+            files.dedup();
+        }
         Ok(found.into_iter().map(|(path, edited)| (path, edited.into())).collect())
     }
 
@@ -99,24 +111,29 @@ impl Repository<'_> {
         is_wanted: impl Fn(&Edited) -> bool,
     ) -> Result<Vec<(usize, Writer)>> {
         let (mut places, mut blobs) = (Vec::new(), Vec::new());
+        let (mut seen, mut names) = (HashSet::default(), HashMap::default());
         for commit in commits {
             for (path, (edited, blob)) in commit.edited.iter().enumerate() {
                 if let Some(blob) = blob.filter(|_| is_wanted(edited)) {
-                    places.push((commit, path));
+                    places.push((&*edited.path, commit.index, path));
                     blobs.push(blob);
+                    if seen.insert(&edited.path) {
+                        names.extend(edited.files.iter().map(|(_, file, _)| (*file, &*edited.path)));
+                    }
                 }
             }
         }
         let digests = self.core.git.digests(&self.workspace, &blobs, self.core.limits().hashed_file);
         let mut asked = Vec::new();
-        for ((commit, path), digests) in places.into_iter().zip(wait(digests).map_err(Error::Workspace)?) {
-            for (file, _) in &commit.edited[path].0.files {
-                asked.extend(digests.iter().map(|digest| ((*file, *digest), (commit.index, path))));
-            }
+        for (place, digests) in places.into_iter().zip(wait(digests).map_err(Error::Workspace)?) {
+            asked.extend(digests.into_iter().map(|digest| (digest, place)));
         }
-        let ((wanted, askers), mut found) = (grouped(&mut asked, |_| ()), Vec::new());
-        self.view.writers(&wanted, |index, root, session| {
-            found.extend(askers[index].iter().map(|(_, (commit, path))| (*commit, (*path, root, session))));
+        let ((wanted, askers), mut found) = (grouped(&mut asked, |(name, ..)| *name), Vec::new());
+        self.view.writers(&wanted, |index, file, (root, session)| {
+            let Some(name) = names.get(&file) else { return };
+            let from_name = &askers[index][askers[index].partition_point(|(_, (own, ..))| own < name)..];
+            let of_name = from_name.iter().take_while(|(_, (own, ..))| own == name);
+            found.extend(of_name.map(|(_, (_, commit, path))| (*commit, (*path, root, session))));
         })?;
         found.sort_unstable();
         found.dedup();

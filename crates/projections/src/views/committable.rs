@@ -17,8 +17,8 @@ pub struct Committable {
     file_count: Table<(), FileNo>,
     /// By the position of the operation, and then by that of the receipt.
     edits: Table<((FileNo, RootNo), Position, Position), AppliedEdit>,
-    /// The sessions that left these bytes in a file.
-    contents: Table<(FileNo, Digest, SessionNo), RootNo>,
+    /// The sessions that left these bytes in a file. One search finds those of every worktree.
+    contents: Table<(Digest, FileNo, SessionNo), RootNo>,
     /// The folders in which sessions have worked, by project.
     folders: Table<(CanonicalPath, CanonicalPath), ()>,
     calls: Table<Position, CommitCall>,
@@ -109,15 +109,17 @@ impl Committable {
         among(&self.edits, wanted, from, compare, |index, _, edit| visit(index, edit))
     }
 
-    /// Visits the sessions that left bytes with a digest in a file, for each of `wanted`, which is sorted.
+    /// Visits each file in which a session left bytes with one of the `wanted` digests, which are sorted.
     pub fn writers(
         &self,
-        wanted: &[(FileNo, Digest)],
-        mut visit: impl FnMut(usize, RootNo, SessionNo),
+        wanted: &[Digest],
+        mut visit: impl FnMut(usize, FileNo, (RootNo, SessionNo)),
     ) -> Result<()> {
-        let from = |&(file, digest): &_| Span::all().from((file, digest, SessionNo(0)));
-        let compare = |wanted: &(_, _), &(file, digest, _): &_| wanted.cmp(&(file, digest));
-        among(&self.contents, wanted, from, compare, |index, (.., session), root| visit(index, root, session))
+        let from = |digest: &Digest| Span::all().from((*digest, FileNo::MIN, SessionNo(0)));
+        let compare = |wanted: &Digest, row: &(Digest, FileNo, SessionNo)| wanted.cmp(&row.0);
+        among(&self.contents, wanted, from, compare, |index, (_, file, session), root| {
+            visit(index, file, (root, session));
+        })
     }
 
     /// The calls of every root, in order.
@@ -139,7 +141,10 @@ impl Committable {
         }
         for (receipt, index) in settled.receipts.iter().zip(0..) {
             let Resource { target, before, after, .. } = &receipt.resource;
-            let is_folder = after.kind().or(before.kind()) == Some(Kind::Directory);
+            // Git lists a file that has become a folder as removed.
+            let kinds = [before.kind(), after.kind()];
+            let is_folder =
+                kinds != [None; 2] && kinds.into_iter().flatten().all(|kind| kind == Kind::Directory);
             if receipt.outcome == Outcome::Applied && receipt.is_change() && !is_folder {
                 let digest = match after {
                     State::Symlink(link) => Some(Digest::of(&link.0)),
@@ -151,7 +156,7 @@ impl Committable {
                 let edit = AppliedEdit { id, session, began, key: key.clone() };
                 self.edits.insert_new(((file, root), began.1, position), edit);
                 if let Some(digest) = digest {
-                    self.contents.insert((file, digest, session), root);
+                    self.contents.insert((digest, file, session), root);
                 }
             }
         }
@@ -213,7 +218,7 @@ fn count_leading<T>(items: &[T], holds: impl Fn(&T) -> bool) -> usize {
 
 impl Projector for Committable {
     const NAME: &'static str = "committable";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
         let Self { files, file_count, edits, contents, folders, calls, open_calls, open_keys } = self;

@@ -131,6 +131,8 @@ async fn a_commits_paths_are_those_that_git_lists() {
         ("rm a && mkdir a && echo 1 > a/x && chmod +x a0", vec!["a", "a0"]),
         ("rm -r b && ln -s z b && echo 2 > z", vec!["b/c", "b/d/e", "z"]),
         ("rm -r a '~' && echo 3 > a && echo 4 > 0", vec!["a", "./~"]),
+        ("rm z && mkdir z && git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),z", vec!["z"]),
+        ("git update-index --cacheinfo 160000,$(git rev-parse HEAD),z", vec!["z"]),
         ("true", vec![]),
     ] {
         world.sh(&format!("{script} && git add -A && git commit -q --allow-empty -m next"));
@@ -139,4 +141,27 @@ async fn a_commits_paths_are_those_that_git_lists() {
         assert_eq!(commit.paths, Some(listed.lines().count() as u64), "{script}");
         assert_eq!(commit.links[0].shared_paths, shared, "{script}");
     }
+}
+
+#[tokio::test]
+async fn a_file_that_one_operation_turns_into_a_folder_links_its_removal() {
+    let world = repository().await;
+    let a = world.start("a").await;
+    world.apply(&a, Change::new().delete("base").mkdir("base").write("base/inner", "1")).await;
+    world.run_call(&a, "call", "git add -A && git commit -m x").await;
+    assert_eq!(direct(&at(&world, "HEAD").await), ["a call: base base/inner"]);
+}
+
+#[tokio::test]
+async fn same_bytes_count_in_any_worktree_and_only_under_the_same_path() {
+    let world = repository().await;
+    world.sh("git worktree add -q one && git worktree add -q one/two");
+    for (id, folder, path) in [("a", "one", "x"), ("b", "one/two", "x"), ("c", "one", "y"), ("d", "", "z")] {
+        let session = world.ledger.start(id, world.path(folder)).await.unwrap();
+        write(&world, &session, "write", path, "same").await;
+    }
+    // `two/x` is also the name, in the worktree around it, of the file that `b` wrote.
+    world.sh("mkdir two && for name in two/x x z; do printf same > $name; done && echo other > y");
+    world.sh("git add two x y z && git commit -qm all");
+    assert_eq!(same_content(&at(&world, "HEAD").await), ["a x", "b x", "d z"]);
 }
