@@ -96,6 +96,50 @@ impl Case<'_> {
         let is_own = *verb == Verb::Move || [intended.mode(), self.claim.mode].contains(&Some(new));
         (is_said && !is_own && new != old).then_some(new)
     }
+
+    /// The text before the edit, as taking the edit out again gives it, and as the tool says it found it.
+    fn recover_earlier_texts(&mut self) -> (Option<Content>, Option<Content>) {
+        let Self { base, now, claim, .. } = self;
+        let backward = now.content.clone().and_then(|now| {
+            claim.rewrites.iter().rev().try_fold(now, |text, rewrite| rewrite.reverse(&text).map(Arc::new))
+        });
+        let found = claim.found.as_ref().map(|found| match &backward {
+            Some(exact) if is_same_text(exact, found) => exact.clone(),
+            _ => Style::of(base.content.as_ref().or(now.content.as_ref()).unwrap_or(found))
+                .encode_file(found)
+                .into(),
+        });
+        // A preimage that was withheld can be had again from the edit, for counting its lines.
+        let is_preimage =
+            |content: &&Content| base.state.file().is_some_and(|file| file.digest == Digest::of(content));
+        base.content = base
+            .content
+            .take()
+            .or_else(|| [&backward, &found].into_iter().flatten().find(is_preimage).cloned());
+        (backward, found)
+    }
+
+    /// Whether the text that the tool `found` is the one that the operation began with.
+    fn is_base(&self, found: &Content, is_intended: bool) -> bool {
+        let Self { base, claim, .. } = self;
+        match &base.content {
+            Some(content) => is_same_text(content, found),
+            None if base.state.is_absent() => found.is_empty(),
+            None if claim.rewrites.first().is_some_and(Rewrite::needs_content) => is_intended,
+            // A whole file's bytes come out as intended, whatever they replaced.
+            None => is_intended && base.state.file().is_none_or(|file| may_spell(found, file.digest)),
+        }
+    }
+
+    /// Whether the file has the `expected` text.
+    fn is_now(&self, expected: &Content) -> bool {
+        let Some(now) = &self.now.content else {
+            return self.now.state.file().is_some_and(|file| file.digest == Digest::of(expected));
+        };
+        // Patch tools end a last line that has no line ending.
+        let is_patch = matches!(self.declared.verb, Verb::Patch | Verb::Move) && !expected.ends_with(b"\n");
+        is_same_text(expected, now) || is_patch && is_same_text(&[expected, &b"\n"[..]].concat(), now)
+    }
 }
 
 impl Core {
@@ -155,54 +199,19 @@ impl Core {
     }
 
     fn judge_edit(&self, case: &mut Case, is_intended: bool) -> Owned {
-        let Case { declared, base, now, claim, word, .. } = case;
+        let (backward, found) = case.recover_earlier_texts();
+        let Case { declared, base, now, claim, word, .. } = &*case;
         let file = |content: Content, like: &State| {
             self.file_version(&declared.target, self.file_mode(like), content)
         };
-        let backward = now.content.clone().and_then(|now| {
-            claim.rewrites.iter().rev().try_fold(now, |text, rewrite| rewrite.reverse(&text).map(Arc::new))
-        });
-        let found = claim.found.as_ref().map(|found| match &backward {
-            Some(exact) if is_same_text(exact, found) => exact.clone(),
-            _ => Style::of(base.content.as_ref().or(now.content.as_ref()).unwrap_or(found))
-                .encode_file(found)
-                .into(),
-        });
-        // A preimage that was withheld can be had again from the edit, for counting its lines.
-        let is_preimage =
-            |content: &&Content| base.state.file().is_some_and(|file| file.digest == Digest::of(content));
-        base.content = base
-            .content
-            .take()
-            .or_else(|| [&backward, &found].into_iter().flatten().find(is_preimage).cloned());
-
-        let needs_content = claim.rewrites.first().is_some_and(Rewrite::needs_content);
-        let is_base = |found: &Content| match &base.content {
-            Some(content) => is_same_text(content, found),
-            None if base.state.is_absent() => found.is_empty(),
-            None if needs_content => is_intended,
-            // A whole file's bytes come out as intended, whatever they replaced.
-            None => is_intended && base.state.file().is_none_or(|file| may_spell(found, file.digest)),
-        };
         let like = if base.state.is_absent() { &now.state } else { &base.state };
-        let saved_first = found.clone().filter(|found| !is_base(found)).map(|found| file(found, like));
+        let saved_first =
+            found.clone().filter(|found| !case.is_base(found, is_intended)).map(|found| file(found, like));
         let start = saved_first.as_ref().unwrap_or(base);
         let (start_content, expected) = (claim.input(start), claim.played_on(start));
-        let matches = match (&expected, &now.content) {
-            (Some(expected), Some(now)) => {
-                // Patch tools end a last line that has no line ending.
-                let is_patch =
-                    matches!(declared.verb, Verb::Patch | Verb::Move) && !expected.ends_with(b"\n");
-                is_same_text(expected, now) || is_patch && is_same_text(&[expected, &b"\n"[..]].concat(), now)
-            }
-            (Some(expected), None) => {
-                now.state.file().is_some_and(|file| file.digest == Digest::of(expected))
-            }
-            (None, _) => is_intended,
-        };
         let applied =
             |found, after, confidence| Owned { found, after, outcome: Outcome::Applied, confidence };
-        if matches {
+        if expected.as_ref().map_or(is_intended, |expected| case.is_now(expected)) {
             let (Some(old), Some(expected), Some(new)) = (&start_content, expected, &now.content) else {
                 return applied(saved_first, now.clone(), Confidence::Verified);
             };
