@@ -26,7 +26,7 @@ main_job() {
     whodid run --allow demo --allow-dirty -- sh -c "mkdir -p demo && date > demo/now"
     whodid run --allow demo --allow-dirty -- touch stray || status=$?
     test "$status" = 125
-    whodid changes "$(whodid sessions --json | cut -d\" -f6)" | grep stray'
+    whodid changes "$(whodid sessions --json | cut -d\" -f6)" | grep "writer unknown: stray"'
 }
 
 git clone --quiet . "$scratch/clone"
@@ -37,6 +37,7 @@ git clone --quiet . "$scratch/clone"
   test -s demo/now
   rm -r demo
   cargo install --quiet --debug --locked --path crates/cli --root "$scratch/from-clone"
+  "$scratch/from-clone/bin/whodid" --version
   cargo package --locked --quiet --workspace
 )
 
