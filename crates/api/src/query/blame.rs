@@ -1,6 +1,6 @@
 //! Which session's receipt introduced each line of a file.
 
-use super::{Names, record};
+use super::{Names, namesakes::Namesake, record};
 use crate::ledger::{Core, wait};
 use crate::{Error, Invalid, Ledger, Result, StoreError};
 use std::{ops::Range, path::Path};
@@ -109,7 +109,7 @@ struct Walk<'a> {
 }
 
 impl Core {
-    pub fn blame(&self, snapshot: &Snapshot, target: &Target, namesakes: &[Target]) -> Result<Blame> {
+    pub fn blame(&self, snapshot: &Snapshot, target: &Target, namesakes: &[Namesake]) -> Result<Blame> {
         let limits = ReadLimits { content: self.limits().payload, hashed: 0 };
         let now = wait(self.provider.read(target.canonical(), limits)).map_err(|fault| {
             let source = if let Fault::Io(error) = fault { error } else { std::io::Error::other(fault) };
@@ -167,16 +167,20 @@ impl Core {
         snapshot: &Snapshot,
         now: &Reading,
         texts: &[&[u8]],
-        namesakes: &'t [Target],
+        namesakes: &'t [Namesake],
     ) -> Result<Vec<Option<(HistoryEntry, &'t Target)>>> {
-        let mut matches = Vec::new();
+        let (names, mut matches) = (Names::new(snapshot)?, Vec::new());
+        // Blank lines and lone brackets are alike by chance.
+        let has_word =
+            |line: &&[u8]| line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
         for namesake in namesakes {
-            let mut ranges = Walk::new(self, now, texts.len()).written_at(snapshot, namesake.canonical())?;
-            // Blank lines and lone brackets are alike by chance.
-            let has_word =
-                |line: &&[u8]| line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-            ranges.retain(|(lines, _)| texts[lines.clone()].iter().any(has_word));
-            matches.push((ranges, namesake));
+            let (walk, mut ranges) = (Walk::new(self, now, texts.len()), Vec::new());
+            for (lines, entry) in walk.written_at(snapshot, namesake.target.canonical())? {
+                if texts[lines.clone()].iter().any(has_word) && namesake.admits(&names, entry.session)? {
+                    ranges.push((lines, entry));
+                }
+            }
+            matches.push((ranges, &namesake.target));
         }
         matches.sort_by_cached_key(|(ranges, _)| ranges.iter().map(|(lines, _)| lines.len()).sum::<usize>());
         let mut same = vec![None; texts.len()];

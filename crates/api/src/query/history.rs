@@ -1,6 +1,6 @@
 //! Receipts: those of one operation, and those of one path.
 
-use super::{Names, Page};
+use super::{Names, Page, namesakes::Namesake};
 use crate::ledger::{Core, wait};
 use crate::session::SessionFacts;
 use crate::{Error, Ledger, Result, Session};
@@ -103,7 +103,7 @@ exposed! {
 struct Subject {
     name: LogicalPath,
     identities: Vec<CanonicalPath>,
-    namesakes: Vec<Target>,
+    namesakes: Vec<Namesake>,
 }
 
 impl Ledger {
@@ -118,9 +118,11 @@ impl Ledger {
             let name = core.name_in_own_workspace(&path)?;
             core.read(|snapshot| {
                 let identities = core.identities(&path);
-                let namesakes = identities.iter().map(|identity| core.namesakes(snapshot, identity));
-                let mut namesakes = namesakes.collect::<Result<Vec<_>>>()?.concat();
-                namesakes.retain(|namesake| !identities.contains(namesake.canonical()));
+                let mut namesakes = Vec::new();
+                for identity in &identities {
+                    namesakes.extend(core.namesakes(snapshot, identity)?);
+                }
+                namesakes.retain(|namesake| !identities.contains(namesake.target.canonical()));
                 core.path_log(snapshot, Subject { name, identities, namesakes }, page, |_| Ok(true))
             })
         })
@@ -194,14 +196,17 @@ impl Core {
     ) -> Result<PathLog> {
         let (history, names) = (snapshot.view::<History>()?, Names::new(snapshot)?);
         let (mut entries, after) = (Vec::new(), page.after.unwrap_or_default());
-        let others = namesakes.iter().map(|namesake| (namesake.canonical(), Some(namesake)));
+        let others = namesakes.iter().map(|namesake| (namesake.target.canonical(), Some(namesake)));
         for (identity, namesake) in identities.iter().map(|own| (own, None)).chain(others) {
             let all =
                 history.between(identity, (after.position.previous(), Position::MAX), Order::Ascending)?;
+            let admits = |session| namesake.map_or(Ok(true), |namesake| namesake.admits(&names, session));
             let picked = all.filter_map(|entry| {
                 entry
                     .map_err(Error::from)
-                    .and_then(|e| Ok((e.id > after && wanted(&e)?).then_some((e, namesake))))
+                    .and_then(|e| {
+                        Ok((e.id > after && wanted(&e)? && admits(e.session)?).then_some((e, namesake)))
+                    })
                     .transpose()
             });
             entries.extend(picked.take(page.size(self.limits())? as usize + 1));
@@ -225,7 +230,7 @@ impl Core {
             if !names.is_collapsed(entry.session)? {
                 let record = super::record(snapshot, entry.id.position)?;
                 let receipt = ReceiptView::of(&record, entry.id.index as usize, &session);
-                match namesake.map(Target::logical) {
+                match namesake.map(|namesake| namesake.target.logical()) {
                     Some(path) => {
                         log.elsewhere.extend(receipt.map(|receipt| ReceiptView { path, ..receipt }))
                     }

@@ -7,17 +7,22 @@ use whodid_projections::views::{Lineage, SessionRow};
 /// The one child that `name` abbreviates. Each part of it between slashes begins the same part of the
 /// id, and the first parts may be left out: `claude:82ef/add8` and `add8` can be one session.
 pub(super) fn find(lineage: &Lineage, name: SessionId) -> Result<SessionRow> {
-    let mut fits = Vec::new();
-    for root in lineage.roots()? {
-        let Some(top) = lineage.session(root?.0.session())? else { continue };
-        fits.extend(lineage.lineage_of(&top)?.into_iter().filter(|row| abbreviates(&name, &row.id)));
+    let (own, mut fits) = (name.as_str().rsplit('/').next().unwrap_or_default(), Vec::<SessionRow>::new());
+    if own.is_empty() {
+        return Err(Error::UnknownSession(name));
+    }
+    for no in lineage.own_name_starting_with(own)? {
+        let is_new_fit = |row: &SessionRow| abbreviates(&name, &row.id) && !fits.contains(row);
+        let fit = lineage.session(no?)?.filter(is_new_fit);
+        fits.extend(fit);
+        if fits.len() == super::MAX_CANDIDATES {
+            break;
+        }
     }
     match <[_; 1]>::try_from(fits) {
         Ok([row]) => Ok(row),
         Err(fits) if fits.is_empty() => Err(Error::UnknownSession(name)),
-        Err(fits) => {
-            Err(Error::Ambiguous(fits.into_iter().take(super::MAX_CANDIDATES).map(|row| row.id).collect()))
-        }
+        Err(fits) => Err(Error::Ambiguous(fits.into_iter().map(|row| row.id).collect())),
     }
 }
 

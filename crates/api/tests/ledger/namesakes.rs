@@ -120,3 +120,29 @@ async fn a_worktree_that_a_session_entered_midway_is_found_through_git() {
     world.sh("git -C inner commit -qam work && git merge -q inner");
     assert_eq!(marks(&world, "file").await, ["~main", "-", "-", "-", "-"]);
 }
+
+#[tokio::test]
+async fn the_main_worktree_is_found_although_no_session_started_in_it() {
+    let world = repository().await;
+    world.sh("git worktree add -q ../side");
+    let ledger = world.builder().grant(world.path("")).open().await.unwrap();
+    let side = ledger.start("side", world.top().join("side")).await.unwrap();
+    world.apply(&side, Change::new().edit(world.path("file"), "one", "ONE")).await;
+    world.sh("git commit -qam work && git -C ../side merge -q main");
+    assert_eq!(marks(&world, "../side/file").await, ["~side", "-", "-", "-", "-"]);
+}
+
+#[tokio::test]
+async fn another_repository_in_the_place_of_a_removed_worktree_is_no_worktree() {
+    let world = repository().await;
+    let side = in_worktree(&world, "side").await;
+    world.apply(&side, Change::new().edit("file", "one", "ONE")).await;
+    merge_and_remove(&world, "side");
+    world.sh("git clone -q . ../side");
+    let stranger = world.ledger.start("stranger", world.top().join("side")).await.unwrap();
+    world.apply(&stranger, Change::new().edit("file", "five", "FIVE")).await;
+    world.sh("cp ../side/file file");
+    assert_eq!(marks(&world, "file").await, ["~side", "-", "-", "-", "-"]);
+    let log = world.ledger.log(world.path("file"), Page::first()).await.unwrap();
+    assert_eq!(Vec::from_iter(log.elsewhere.iter().map(|receipt| receipt.session.as_str())), ["side"]);
+}

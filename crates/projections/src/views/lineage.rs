@@ -11,6 +11,10 @@ pub struct Lineage {
     roots: Table<RootNo, RootRow>,
     /// Each id, and each id without its `agent:`.
     names: Table<(String, SessionNo), IsWhole>,
+    /// What follows the last slash of each id that has one, with and without an `agent:`.
+    own_names: Table<(String, SessionNo), ()>,
+    /// Each worktree that a session started in, by its repository.
+    worktrees: Table<(CanonicalPath, CanonicalPath), ()>,
     members: Table<(RootNo, SessionNo), ()>,
     /// Roots by project and by the minute of their last activity. Each is also under [`anywhere`].
     recent: Table<(CanonicalPath, u64, RootNo), ()>,
@@ -109,6 +113,21 @@ impl Lineage {
     pub fn starting_with(&self, prefix: &str) -> Result<impl Iterator<Item = Result<(SessionNo, bool)>>> {
         let rows = self.names.scan(Span::prefix(StartsWith(prefix.as_bytes())), Order::Ascending)?;
         Ok(rows.map(move |row| row.map(|((name, no), _)| (no, name == prefix))))
+    }
+
+    /// The sessions whose id has a slash, and `prefix` after the last one. A session may come twice.
+    pub fn own_name_starting_with(
+        &self,
+        prefix: &str,
+    ) -> Result<impl Iterator<Item = Result<SessionNo>> + use<'_>> {
+        let rows = self.own_names.scan(Span::prefix(StartsWith(prefix.as_bytes())), Order::Ascending)?;
+        Ok(rows.map(|row| row.map(|((_, no), ())| no)))
+    }
+
+    /// The worktrees of a repository that sessions started in.
+    pub fn worktrees(&self, repository: &CanonicalPath) -> Result<Vec<CanonicalPath>> {
+        let rows = self.worktrees.scan(Span::prefix((repository,)), Order::Ascending)?;
+        rows.map(|row| row.map(|((_, folder), ())| folder)).collect()
     }
 
     /// A session and its descendants, each parent before its children.
@@ -216,9 +235,9 @@ impl Lineage {
             }
         };
         let Started { id, workspace, title, origin, .. } = started.clone();
-        self.names.insert_new((id.as_str().to_owned(), no), true);
-        if let Some((_, short)) = id.as_str().split_once(':') {
-            self.names.insert_new((short.to_owned(), no), false);
+        self.add_names(id.as_str(), no);
+        if let Some(repository) = &workspace.repository {
+            self.worktrees.insert((repository, &workspace.folder), ());
         }
         self.members.insert_new((root, no), ());
         let state = SessionState::Active;
@@ -238,6 +257,21 @@ impl Lineage {
         self.sessions.insert_new(no, row);
         Ok(())
     }
+
+    fn add_names(&mut self, id: &str, no: SessionNo) {
+        for (name, is_whole) in spellings(id) {
+            self.names.insert_new((name, no), is_whole);
+        }
+        for (name, _) in id.rsplit_once('/').into_iter().flat_map(|(_, own)| spellings(own)) {
+            self.own_names.insert_new((name, no), ());
+        }
+    }
+}
+
+/// A name, and the same without its `agent:`.
+fn spellings(name: &str) -> impl Iterator<Item = (String, IsWhole)> {
+    let short = name.split_once(':').map(|(_, short)| (short.to_owned(), false));
+    [(name.to_owned(), true)].into_iter().chain(short)
 }
 
 /// Stands for every project.
@@ -288,11 +322,11 @@ impl RootRow {
 
 impl Projector for Lineage {
     const NAME: &'static str = "lineage";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
-        let Self { sessions, roots, names, members, recent, tombstones } = self;
-        vec![sessions, roots, names, members, recent, tombstones]
+        let Self { sessions, roots, names, own_names, worktrees, members, recent, tombstones } = self;
+        vec![sessions, roots, names, own_names, worktrees, members, recent, tombstones]
     }
 
     fn fold(&mut self, record: &Record) -> Result<()> {
