@@ -1,6 +1,6 @@
 //! `whodid commits`: who made a commit, and whose edits link to it.
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output::{self, Columns, DIM, Format, GOOD, STRONG, UNSURE, counted, paint, short};
 use crate::user::{self, Which};
 use std::fmt::{self, Display};
@@ -47,7 +47,11 @@ impl Commits {
                 // Outside Git, that is the thing to say.
                 Ok(None) => {
                     ledger.commits(request.page(Page::first().rows(1))).await?;
-                    return Err(crate::failure::Failure::new(user::NONE_HERE, user::HOW_TO_BEGIN));
+                    return Err(Failure::new(user::NONE_HERE, user::HOW_TO_BEGIN));
+                }
+                Err(error @ Error::UnknownSession(_)) if self.rev.is_none() => {
+                    let hint = "name a commit with --rev; `whodid sessions --all` lists the sessions";
+                    return Err(Failure::new(error, hint));
                 }
                 Err(error) => return Err(error.into()),
             }

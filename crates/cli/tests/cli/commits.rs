@@ -35,6 +35,7 @@ async fn text_says_who_made_a_commit_which_edits_link_and_what_is_not_known() {
     assert_snapshot!("of_a_range", screen(whodid(&world).args(["commits", "--rev", "HEAD~2..HEAD"])));
     assert_snapshot!("several_at_work", screen(whodid(&world).arg("commits")));
     assert_snapshot!("unknown_revision", screen(whodid(&world).args(["commits", "--rev", "nope"])));
+    assert!(screen(whodid(&world).args(["commits", "HEAD"])).contains("hint: name a commit with --rev"));
 }
 
 #[tokio::test]
