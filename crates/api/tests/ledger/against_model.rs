@@ -1,7 +1,6 @@
 //! Several roots, their subagents and an outside writer, held to the naive model.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use proptest_state_machine::{ReferenceStateMachine, StateMachineTest, prop_state_machine};
 use std::fs;
 use whodid::*;
@@ -9,7 +8,7 @@ use whodid_testkit::model::{Act, Model, ModelRow, Step};
 use whodid_testkit::{World, git};
 
 prop_state_machine! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded(64, 1))]
     #[test]
     fn the_ledger_says_what_the_model_says(sequential 1..40 => Run);
 }

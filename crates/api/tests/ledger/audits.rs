@@ -335,12 +335,7 @@ pub fn disturb(tops: [&Path; 2], (verb, from, to, byte): &Disturbance) -> std::i
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 48,
-        rng_seed: prop::test_runner::RngSeed::Fixed(4),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(48, 4))]
 
     #[test]
     fn an_audit_equals_a_comparison_of_all_contents(

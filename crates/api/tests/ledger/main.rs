@@ -27,3 +27,12 @@ mod tracing;
 mod undo;
 mod verbs;
 mod watcher;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// So many cases from one seed. For a long search, set `PROPTEST_CASES`.
+fn seeded(cases: u32, seed: u64) -> Config {
+    let usual = Config::default();
+    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { usual.cases } else { cases };
+    Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..usual }
+}

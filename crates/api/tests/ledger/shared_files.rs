@@ -3,7 +3,6 @@
 use crate::blame::owners;
 use crate::undo::{undo, undo_again};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use std::{fs, process::Command};
 use whodid::*;
 use whodid_testkit::World;
@@ -119,10 +118,6 @@ async fn play(world: &World, turns: &[Turn], movers: &[&str]) -> [Model; 2] {
     files
 }
 
-fn config() -> ProptestConfig {
-    ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() }
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn undo_one_writer(turns: &[Turn]) -> UndoStatus {
     let world = World::new().await;
@@ -176,7 +171,7 @@ fn holds_done_or_refused(property: fn(&[Turn]) -> UndoStatus) {
         seen.borrow_mut().insert(status);
         Ok(())
     };
-    proptest::test_runner::TestRunner::new(config()).run(&turns(), check).unwrap();
+    proptest::test_runner::TestRunner::new(crate::seeded(48, 7)).run(&turns(), check).unwrap();
     assert_eq!(Vec::from_iter(seen.take()), [UndoStatus::Done, UndoStatus::Refused]);
 }
 
@@ -191,7 +186,7 @@ fn an_undo_of_moves_brings_everyone_elses_lines_home() {
 }
 
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(crate::seeded(48, 7))]
 
     #[test]
     fn blame_agrees_with_the_model(turns in turns()) {

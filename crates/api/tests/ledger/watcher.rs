@@ -178,11 +178,7 @@ async fn play(steps: &[Step], watches: u64, ages: bool) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: prop::test_runner::RngSeed::Fixed(11),
-        failure_persistence: None,
-        ..ProptestConfig::with_cases(std::env::var("PROPTEST_CASES").map_or(64, |cases| cases.parse().unwrap()))
-    })]
+    #![proptest_config(crate::seeded(64, 11))]
 
     #[test]
     fn a_watched_audit_equals_a_full_scan(
