@@ -1,26 +1,20 @@
 //! Audits around shell calls, through whole hook processes.
 
-use crate::terminal::{json, stdout, whodid};
-use serde_json::json;
-use std::io::Write;
+use crate::client::{Client, tool};
+use crate::terminal::{configure, json, stdout};
+use serde_json::{Value, json};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use whodid_testkit::{World, git};
 
-fn start_hook(world: &World, event: &str, folder: &Path, command: &str) -> Child {
-    let payload = json!({
-        "session_id": "s", "cwd": folder, "hook_event_name": event,
-        "tool_name": "Bash", "tool_use_id": command, "tool_input": {"command": command}, "tool_response": {},
-    });
-    let mut hook = whodid(world).args(["hook", "claude"]).stdin(Stdio::piped()).spawn().unwrap();
-    hook.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
-    hook
+fn bash(command: &str) -> Value {
+    tool(command, "Bash", json!({ "command": command }))
 }
 
 fn shell_call(world: &World, folder: &Path, command: &str) {
-    assert!(start_hook(world, "PreToolUse", folder, command).wait().unwrap().success());
-    assert!(Command::new("sh").args(["-c", command]).current_dir(folder).status().unwrap().success());
-    assert!(start_hook(world, "PostToolUse", folder, command).wait().unwrap().success());
+    Client::unseen(world, "claude", "s").with("cwd", folder.to_str()).around(bash(command), || {
+        assert!(Command::new("sh").args(["-c", command]).current_dir(folder).status().unwrap().success());
+    });
 }
 
 #[tokio::test]
@@ -54,7 +48,7 @@ async fn a_call_is_audited_in_the_repository_that_it_runs_in() {
 #[tokio::test]
 async fn in_a_folder_past_the_budget_every_call_is_recorded_with_an_incomplete_audit() {
     let world = World::new().await;
-    std::fs::write(world.store().join("config.toml"), "[limits]\naudit_entries = 100").unwrap();
+    configure(&world, "audit_entries = 100");
     (0..300).for_each(|n| world.put(format!("{}/{n}", n % 10), ""));
     (0..3).for_each(|n| shell_call(&world, &world.path(""), &format!(": > new{n}")));
     let text = String::from_utf8(stdout(&world, &["changes"])).unwrap();
@@ -69,12 +63,12 @@ async fn hooks_that_are_killed_mid_audit_touch_no_git_folder_and_spoil_no_later_
     git(&world.path(""), &["init", "-q", "nested"]);
     (0..2000).for_each(|n| world.put(format!("nested/{}/{n}", n % 200), ""));
     let git_folders = || [".git", "nested/.git"].map(|folder| World::tree_of(&world.path(folder)));
-    let before = git_folders();
+    let (before, client) = (git_folders(), Client::unseen(&world, "claude", "s"));
     for round in 0..10 {
-        let mut hook = start_hook(&world, "PreToolUse", &world.path(""), &format!("killed {round}"));
-        while !world.store().join("audits").exists() {
-            assert!(hook.try_wait().unwrap().is_none(), "the hook took no baseline");
-        }
+        let mut hook = client.spawn("PreToolUse", bash(&format!("killed {round}")));
+        let has_begun = || world.store().join("audits").exists();
+        while !has_begun() && hook.try_wait().unwrap().is_none() {}
+        assert!(has_begun(), "the hook took no baseline");
         std::thread::sleep(std::time::Duration::from_millis(round * 5));
         hook.kill().and_then(|()| hook.wait()).unwrap();
     }

@@ -3,7 +3,7 @@
 use crate::terminal::{json, whodid};
 use serde_json::{Value, json};
 use std::io::Write;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use whodid_testkit::World;
 
 #[derive(Clone)]
@@ -69,6 +69,13 @@ impl<'w> Client<'w> {
         let mut command = whodid(self.world);
         command.args(&self.arguments);
         command
+    }
+
+    /// Starts a hook, and does not wait for it.
+    pub fn spawn(&self, event: &str, fields: Value) -> Child {
+        let mut hook = self.command().stdin(Stdio::piped()).spawn().unwrap();
+        hook.stdin.take().unwrap().write_all(&self.payload(event, fields)).unwrap();
+        hook
     }
 
     /// What the hook prints.

@@ -1,15 +1,11 @@
 //! A hook never harms the agent, and never loses anything silently.
 
 use crate::client::{Client, feed, tool};
-use crate::terminal::{stdout, whodid};
+use crate::terminal::{configure, stdout, whodid};
 use serde_json::{Value, json};
 use std::fs;
 use std::sync::{Arc, Mutex, mpsc};
 use whodid_testkit::World;
-
-fn configure(world: &World, limits: &str) {
-    fs::write(world.store().join("config.toml"), format!("[limits]\n{limits}")).unwrap();
-}
 
 fn denial(printed: &str) -> String {
     let answer = &serde_json::from_str::<Value>(printed).unwrap()["hookSpecificOutput"];
@@ -111,6 +107,7 @@ async fn a_damaged_store_denies_edits_until_recording_is_paused() {
     let world = World::new().await;
     let a = Client::start(&world, "claude", "a");
     let files = World::tree_of(&world.store()).into_keys().map(|name| world.store().join(name));
+    let files = files.filter(|file| !file.ends_with("config.toml"));
     let saved: Vec<_> = files.filter_map(|file| Some((fs::read(&file).ok()?, file))).collect();
     saved.iter().for_each(|(_, file)| fs::write(file, "damaged").unwrap());
     survives(&a, "the store is damaged", || {

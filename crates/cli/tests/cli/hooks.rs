@@ -1,7 +1,7 @@
 //! What real hook processes record.
 
 use crate::client::{Client, feed, tool, with, words};
-use crate::terminal::{json, stdout};
+use crate::terminal::{configure, json, stdout};
 use serde_json::{Value, json};
 use whodid_testkit::World;
 
@@ -260,7 +260,7 @@ async fn a_second_edit_without_an_id_or_an_opening_hook_is_not_taken_for_a_dupli
 #[tokio::test]
 async fn an_edit_that_is_allowed_after_its_lease_ran_out_leaves_a_gap() {
     let world = World::new().await;
-    world.put("../store/config.toml", "[limits]\nlease_deadline = '1ms'");
+    configure(&world, "lease_deadline = '1ms'");
     let a = Client::start(&world, "claude", "a");
     a.around(a.write_call("1", "early", "x"), || {
         world.put("early", "x");
@@ -313,9 +313,7 @@ async fn eight_processes_lose_no_edit_while_others_are_killed() {
         }
         let doomed = Client::unseen(&world, "claude", "doomed");
         for n in 0..24 {
-            let mut hook = doomed.command().stdin(std::process::Stdio::piped()).spawn().unwrap();
-            let payload = doomed.payload("PreToolUse", doomed.write_call(&format!("d{n}"), "never", "x"));
-            std::io::Write::write_all(&mut hook.stdin.take().unwrap(), &payload).unwrap();
+            let mut hook = doomed.spawn("PreToolUse", doomed.write_call(&format!("d{n}"), "never", "x"));
             std::thread::sleep(std::time::Duration::from_millis(4 * n));
             hook.kill().and_then(|()| hook.wait()).unwrap();
         }

@@ -1,7 +1,7 @@
 //! `whodid import`, on transcripts in each client's form.
 
 use crate::client::{Client, feed, with, words};
-use crate::terminal::{json, run, stdout};
+use crate::terminal::{configure, json, run, stdout};
 use serde_json::{Value, json};
 use whodid_testkit::World;
 
@@ -276,7 +276,7 @@ async fn what_is_no_transcript_is_an_error_that_names_it() {
 #[tokio::test]
 async fn calls_past_the_budget_are_counted_and_leave_one_gap() {
     let world = World::new().await;
-    world.put("../store/config.toml", "[limits]\nreceipts_per_root = 1");
+    configure(&world, "receipts_per_root = 1");
     world.put(format!("{PROJECT}/a.jsonl"), lines(session(&world, "a")));
     assert_eq!(
         [import(&world, &["calls", "refused"]), import(&world, &["calls", "refused"])],

@@ -1,11 +1,11 @@
 //! The commands in the docs and in `--help` run as they are printed, and the docs' code is code that runs.
 
 use crate::client::Client;
-use crate::terminal::{stdout, whodid};
+use crate::terminal::{command, stdout, whodid};
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::{collections::BTreeSet, fs};
 use whodid_testkit::World;
 
@@ -63,13 +63,12 @@ async fn scene() -> World {
 /// Runs one line of shell in a scene of its own, and returns its status and what it said on standard error.
 async fn play(line: &str) -> (Option<i32>, String) {
     let world = scene().await;
-    let (usual, mut shell) = (whodid(&world), Command::new("sh"));
-    shell.env_clear().envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut shell = command(&world, "sh");
     shell.env("PATH", format!("{}/bin:{}", world.top().display(), std::env::var("PATH").unwrap()));
     shell.envs(["XDG_RUNTIME_DIR", "RUNNER_TEMP"].map(|name| (name, world.top())));
     let is_resident = RESIDENT.iter().any(|word| line.contains(word));
     let script = if is_resident { format!("exec {}", line.trim_end_matches('&')) } else { line.into() };
-    shell.args(["-ec", &script]).current_dir(world.path(""));
+    shell.args(["-ec", &script]);
     let mut child = shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut printed = BufReader::new(child.stdout.take().unwrap());
     let has_begun = is_resident && printed.read_line(&mut String::new()).unwrap() > 0;

@@ -145,19 +145,14 @@ async fn a_program_on_a_terminal_gets_ctrl_c_and_goes_on() {
     let script = "test -t 0 && test -t 1 || exit 9; trap 'echo caught' INT; echo ready; until read status; do :; done; exit $status";
     let run = guarded(&world, &["--allow", "docs"], script);
     // A session's leader gets the first terminal that it opens as its own.
-    let mut command = Command::new("sh");
+    let mut command = crate::terminal::command(&world, "sh");
     #[expect(unsafe_code, reason = "`Command` has no stable way to start a session")]
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe {
         command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?))
     };
     command.args(["-c", r#"exec "$@" <>"$0" >&0 2>&0"#]).arg(std::ffi::OsStr::from_bytes(name.as_bytes()));
-    command.arg(run.get_program()).args(run.get_args()).current_dir(world.path(""));
-    let mut child = command
-        .env_clear()
-        .envs(run.get_envs().filter_map(|(key, value)| Some((key, value?))))
-        .spawn()
-        .unwrap();
+    let mut child = command.arg(run.get_program()).args(run.get_args()).spawn().unwrap();
     let master = File::from(master);
     let mut lines = BufReader::new(&master).lines().map(Result::unwrap);
     for (prompt, keys) in [("ready", "\x03"), ("caught", "5\n"), ("clean", "")] {

@@ -2,7 +2,7 @@
 
 use crate::client::{Client, tool};
 use serde_json::json;
-use std::{fs::File, io::Write, process::Stdio, time::Duration};
+use std::{fs::File, time::Duration};
 use whodid_testkit::World;
 
 #[tokio::test]
@@ -14,12 +14,7 @@ async fn killed_hooks_on_a_huge_sparse_file_leave_only_metadata() {
         tool(id, "Edit", json!({"file_path": world.path("huge"), "old_string": "a", "new_string": "b"}))
     };
     for round in 0..10 {
-        let mut hook = client.command().stdin(Stdio::piped()).spawn().unwrap();
-        hook.stdin
-            .take()
-            .unwrap()
-            .write_all(&client.payload("PreToolUse", edit(&round.to_string())))
-            .unwrap();
+        let mut hook = client.spawn("PreToolUse", edit(&round.to_string()));
         std::thread::sleep(Duration::from_millis(round * 2));
         hook.kill().and_then(|()| hook.wait()).unwrap();
     }

@@ -5,15 +5,32 @@ use std::ffi::OsStr;
 use std::process::{Command, Output};
 use whodid_testkit::World;
 
-/// The binary, with nothing of the caller's environment but `PATH`.
+/// The limits on time, which a busy machine must not reach.
+const DEADLINES: [&str; 3] = ["hook_time", "audit_time", "context_lifetime"];
+
 pub fn whodid(world: &World) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_whodid"));
+    command(world, env!("CARGO_BIN_EXE_whodid"))
+}
+
+/// A program, with nothing of the caller's environment but `PATH`.
+pub fn command(world: &World, program: impl AsRef<OsStr>) -> Command {
+    if !world.store().join("config.toml").exists() {
+        configure(world, "");
+    }
+    let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("TZ", "UTC");
     command
         .env("HOME", world.top().join("home"))
         .env("WHODID_HOME", world.store())
         .current_dir(world.path(""));
     command
+}
+
+/// Sets these lines of `[limits]`. The deadlines that they leave out are far off.
+pub fn configure(world: &World, limits: &str) {
+    let far_off = DEADLINES.iter().filter(|key| !limits.contains(**key)).map(|key| format!("{key} = '2m'\n"));
+    let settings = format!("[limits]\n{}{limits}", String::from_iter(far_off));
+    std::fs::write(world.store().join("config.toml"), settings).unwrap();
 }
 
 pub fn run(world: &World, arguments: &[impl AsRef<OsStr>]) -> Output {

@@ -1,7 +1,7 @@
 //! Hooks and guarded runs give the same results with `whodid watch`, and whatever becomes of it.
 
 use crate::client::{Client, tool};
-use crate::terminal::{run, whodid};
+use crate::terminal::{command, configure, run, whodid};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
@@ -88,7 +88,7 @@ async fn results_are_the_same_when_it_runs_dies_hangs_or_lacks_watches() {
         (Signal::STOP, ""),
     ] {
         let world = repository().await;
-        fs::write(world.store().join("config.toml"), format!("[limits]\n{limits}")).unwrap();
+        configure(&world, limits);
         let watcher = Resident::watch(&world);
         assert!(!watcher.has_recorded());
         let upset = || {
@@ -105,9 +105,7 @@ async fn another_program_is_not_given_hooks_work() {
     // `cp` writes it, since a child that another test forks could keep our own descriptor open.
     let (usual, other) = (whodid(&world), elsewhere.path().join("whodid"));
     assert!(Command::new("cp").arg(usual.get_program()).arg(&other).status().unwrap().success());
-    let mut command = Command::new(other);
-    command.env_clear().envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let watcher = Resident::start(command.current_dir(world.path("")).arg("watch"));
+    let watcher = Resident::start(command(&world, other).arg("watch"));
     assert_eq!(play(&world, || ()), play(&repository().await, || ()));
     assert!(!watcher.has_recorded());
 }
@@ -117,7 +115,7 @@ async fn it_follows_the_settings_and_a_denial_is_recorded_once() {
     let world = repository().await;
     let watcher = Resident::watch(&world);
     let agent = Client::start(&world, "claude", "a");
-    fs::write(world.store().join("config.toml"), "[limits]\nreceipts_per_root = 0").unwrap();
+    configure(&world, "receipts_per_root = 0");
     assert!(agent.ask("PreToolUse", agent.write_call("1", "new", "x")).contains("raise receipts_per_root"));
     assert!(watcher.has_recorded());
     assert_eq!(agent.rows(&["outcome", "receipts"]), ["denied 1"]);

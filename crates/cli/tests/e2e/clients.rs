@@ -1,7 +1,7 @@
 //! The real clients, run offline by the rig after `whodid init`. `AGENT_CLIENTS` names their folder.
 
 use crate::client::words;
-use crate::terminal::{json, stdout, whodid};
+use crate::terminal::{configure, json, stdout, whodid};
 use serde_json::Value;
 use std::path::Path;
 use std::process::Command;
@@ -139,7 +139,7 @@ async fn awkward_scenario(agent: &str, rows: &[&str]) -> Value {
 
 async fn a_spent_budget_stops_edits(agent: &str) {
     let world = demo(agent).await;
-    world.put("../store/config.toml", "[limits]\nreceipts_per_root = 0");
+    configure(&world, "receipts_per_root = 0");
     play(&world, agent, "main");
     assert!(!world.path("sub.txt").exists() && !world.path("src").exists());
     assert_eq!([world.text("existing.txt"), world.text("sed.txt")], ["alpha\nbeta\ngamma\n", "one\nTWO\n"]);

@@ -5,6 +5,7 @@ use super::engine::{Engine, GRANTED, host};
 use super::exposure::secret;
 use super::upgrade::Receipts;
 use crate::client::{Client, feed};
+use crate::terminal::configure;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::{fs, os::unix::fs::symlink, sync::Mutex};
@@ -31,9 +32,7 @@ impl Stage {
         symlink("../canary-canonical", top.join(Place::Link.folder())).unwrap();
         world.put(".gitignore", ".runs/\n");
         world.put("../t/subagents/agent-deep.meta.json", r#"{"parentAgentId":"task"}"#);
-        // A busy machine must not turn a hook into a gap.
-        let limits = "[limits]\ndenials_per_root = 1000\nhook_time = \"5m\"\ncontext_lifetime = \"5m\"\n";
-        world.put("../store/config.toml", limits);
+        configure(&world, "denials_per_root = 1000");
         for repository in ["work", "repository"] {
             git(&top.join(repository), &["init", "-q"]);
         }
