@@ -43,7 +43,9 @@ pub const HUGE: Scene = Scene {
 impl Scene {
     pub fn build(&self) -> Tree {
         let tree = Tree::repository(self.files);
-        history::fill_in(&tree.store(), &tree.work(), self.roots, self.events);
+        // An edit that was left open would keep its root's evidence from expiring.
+        let events = self.events + (self.events - self.roots) % 2;
+        history::fill_in(&tree.store(), &tree.work(), self.roots, events);
         hook(&tree, "SessionStart", json!({ "source": "startup" }));
         (0..EDITS).for_each(|run| _ = edit(&tree, run));
         shell_call(&tree, "first", || ());
