@@ -71,29 +71,26 @@ fn the_run_is_recorded_to_its_end_if_the_front_is_killed_and_signals_pass_throug
 #[test]
 fn ctrl_z_and_ctrl_c_work_in_a_shell_with_job_control() {
     let stage = Stage::new(
-        "echo 'echo x > a; echo RE\"\"ADY; read line; echo x > b; echo AG\"\"AIN; read line' > ../job",
+        "echo 'echo x > a; echo RE\"\"ADY $$; read line; echo x > b; echo AG\"\"AIN; read line' > ../job",
     );
-    let mut talk = Talk::start(stage.command("env").args([
-        "--default-signal",
-        "script",
-        "-qec",
-        "bash --norc -i",
-        "/dev/null",
-    ]));
-    let keys = [
-        ("whodid run --trace --report ../report.json -- sh ../job\n", "READY"),
-        ("\x1a", "Stopped"),
-        ("fg\n", "whodid run"),
-        ("\n", "AGAIN"),
-        ("\x03", "exit 130"),
-    ];
-    for (typed, awaited) in keys {
+    let terminal = ["300", "env", "--default-signal", "script", "-qec", "bash --norc -i", "/dev/null"];
+    let mut talk = Talk::start(stage.command("timeout").args(terminal));
+    let mut enter = |typed: &str, awaited: &str| {
         std::io::Write::write_all(talk.child.stdin.as_mut().unwrap(), typed.as_bytes()).unwrap();
-        while !talk.hear().contains(awaited) {}
-    }
+        std::iter::repeat_with(|| talk.hear()).find(|line| line.contains(awaited)).unwrap()
+    };
+    let ready = enter("whodid run --trace --report ../report.json -- sh ../job\n", "READY");
+    enter("\x1a", "Stopped");
+    // The shell waits only for the front. Until the job has stopped too, it would read what is typed.
+    let status = format!("/proc/{}/status", ready.split_whitespace().next_back().unwrap());
+    eventually(|| fs::read_to_string(&status).unwrap().contains("(stopped)"));
+    enter("fg\n", "whodid run");
+    enter("\n", "AGAIN");
+    enter("\x03", "exit 130");
     eventually(|| stage.report()["exit"] == 130);
     assert_eq!(stage.nets(), ["added a", "added b"]);
-    talk.child.kill().and_then(|()| talk.child.wait()).unwrap();
+    std::io::Write::write_all(talk.child.stdin.as_mut().unwrap(), b"exit\n").unwrap();
+    talk.child.wait().unwrap();
 }
 
 #[test]
