@@ -15,6 +15,7 @@ use crate::layout::Layout;
 use crate::{Chore, Lock, Result};
 use loose::{Loose, LooseWriter};
 use packs::{GroupWriter, Packs};
+use std::io::Read;
 use whodid_events::{Digest, FileState};
 
 /// A group of more contents is packed, since each loose file costs an inode and two syncs.
@@ -113,4 +114,13 @@ fn expand(frame: &[u8], file: &FileState) -> Option<Vec<u8>> {
     }
     let content = zstd::bulk::decompress(frame, file.size as usize).ok()?;
     (Digest::of(&content) == file.digest).then_some(content)
+}
+
+/// Like [`expand`], without holding the content.
+fn holds(frame: &[u8], file: &FileState) -> bool {
+    let digest = || {
+        let content = zstd::Decoder::with_buffer(frame)?.take(file.size + 1);
+        blake3::Hasher::new().update_reader(content).map(|hasher| Digest(hasher.finalize().into()))
+    };
+    !frame.is_empty() && digest().is_ok_and(|digest| digest == file.digest)
 }

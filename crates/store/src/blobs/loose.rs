@@ -2,7 +2,7 @@
 //!
 //! A file is written in place, so a kill leaves no temporary file.
 
-use super::{Durability, LEVEL, expand};
+use super::{Durability, LEVEL, expand, holds};
 use crate::Result;
 use crate::disk::{Access, Handle};
 use crate::layout::{Layout, found};
@@ -82,7 +82,7 @@ impl LooseWriter<'_> {
         let handle = self.loose.create(file.digest)?;
         handle.lock_range(Included(0), Included(0))?;
         let stored = read(&handle, file)?;
-        if expand(&stored, file).is_none() {
+        if !holds(&stored, file) {
             let frame = zstd::bulk::compress(content, LEVEL)?;
             handle.write(0, &frame)?;
             if handle.len()? > frame.len() as u64 {
