@@ -16,6 +16,8 @@ use whodid_events::{Event, Position, Record, RootNo, SessionNo, Time, frame};
 /// A writer that is alone checkpoints once the journal has this many bytes. Every new process reads
 /// them, and they make about one row. Writers in a crowd go on until the journal is full.
 const CHECKPOINT_BYTES: usize = 56 << 10;
+/// Or this many events, since each new process also folds them, however small they are.
+const CHECKPOINT_EVENTS: usize = 512;
 /// The most callers that share one commit, so that other processes get their turn.
 const MAX_GROUP: usize = 256;
 /// The most roots whose chains a writer remembers beyond a checkpoint.
@@ -96,7 +98,9 @@ impl Group {
         let Self { mut transaction, committed, .. } = self;
         let has_appended = transaction.link.is_some() || transaction.tail.links.len() > transaction.journaled;
         let mut result = committed.get_or_init(|| contain(|| transaction.commit())).clone();
-        if result.is_ok() && has_appended && is_alone && transaction.tail.links.len() >= CHECKPOINT_BYTES {
+        let Tail { links, records, .. } = &transaction.tail;
+        let is_due = links.len() >= CHECKPOINT_BYTES || records.len() >= CHECKPOINT_EVENTS;
+        if result.is_ok() && has_appended && is_alone && is_due {
             // The events are safe in the journal, so a failure here is nobody's error.
             result = contain(|| transaction.checkpoint_unless_busy());
         }
