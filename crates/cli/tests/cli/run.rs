@@ -151,7 +151,10 @@ async fn a_program_on_a_terminal_gets_ctrl_c_and_goes_on() {
     unsafe {
         command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?))
     };
-    command.args(["-c", r#"exec "$@" <>"$0" >&0 2>&0"#]).arg(std::ffi::OsStr::from_bytes(name.as_bytes()));
+    // Tests that were started in the background ignore Ctrl-C, and so would their children.
+    command
+        .args(["-c", r#"exec env --default-signal "$@" <>"$0" >&0 2>&0"#])
+        .arg(std::ffi::OsStr::from_bytes(name.as_bytes()));
     let mut child = command.arg(run.get_program()).args(run.get_args()).spawn().unwrap();
     let master = File::from(master);
     let mut lines = BufReader::new(&master).lines().map(Result::unwrap);
