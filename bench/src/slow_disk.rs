@@ -4,7 +4,7 @@
 //! kernel, and it makes no difference whether a program goes through the C library.
 
 #[allow(dead_code, reason = "the tracer's calls into the kernel, of which this needs three")]
-#[path = "../../crates/workspace/src/local/trace/kernel.rs"]
+// A link to the tracer's file, which a package then holds a copy of.
 mod kernel;
 
 use rustix::event::{PollFd, PollFlags, poll};

@@ -1,0 +1,1 @@
+../../../crates/workspace/src/local/trace/kernel.rs
