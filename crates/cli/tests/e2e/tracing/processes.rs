@@ -3,7 +3,7 @@
 use super::{Stage, Talk, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use std::fs;
+use std::{fs, io::Write};
 
 /// A process that can't be dumped can't be read either.
 pub fn unreadable_write(path: &str) -> String {
@@ -23,12 +23,14 @@ fn has_ended(process: &str) -> bool {
 #[test]
 fn a_process_that_outlives_the_run_keeps_working_and_being_recorded() {
     let stage = Stage::new("mkfifo ../go");
-    let script = "echo $PPID; echo x > early; (read < ../go; echo x > late; read < ../go; echo x > last) >/dev/null 2>&1 & exit 3";
+    // Both ends stay open throughout: a reader that opened it anew could meet the last writer's close.
+    let mut go = fs::File::options().read(true).write(true).open(stage.path("../go")).unwrap();
+    let script = "echo $PPID; echo x > early; (read; echo x > late; read; echo x > last) <../go >/dev/null 2>&1 & exit 3";
     let output = stage.traced("", script).output().unwrap();
     assert_eq!((output.status.code(), stage.nets()), (Some(3), vec!["added early".into()]));
-    stage.sh("echo > ../go");
+    writeln!(go).unwrap();
     eventually(|| stage.nets() == ["added early", "added late"]);
-    stage.sh("echo > ../go");
+    writeln!(go).unwrap();
     eventually(|| has_ended(String::from_utf8_lossy(&output.stdout).trim()));
     assert_eq!((stage.nets().len(), &stage.changes()["mode"]), (3, &json!("full")));
 }
@@ -76,7 +78,7 @@ fn ctrl_z_and_ctrl_c_work_in_a_shell_with_job_control() {
     let terminal = ["300", "env", "--default-signal", "script", "-qec", "bash --norc -i", "/dev/null"];
     let mut talk = Talk::start(stage.command("timeout").args(terminal));
     let mut enter = |typed: &str, awaited: &str| {
-        std::io::Write::write_all(talk.child.stdin.as_mut().unwrap(), typed.as_bytes()).unwrap();
+        talk.child.stdin.as_mut().unwrap().write_all(typed.as_bytes()).unwrap();
         std::iter::repeat_with(|| talk.hear()).find(|line| line.contains(awaited)).unwrap()
     };
     let ready = enter("whodid run --trace --report ../report.json -- sh ../job\n", "READY");
@@ -89,7 +91,7 @@ fn ctrl_z_and_ctrl_c_work_in_a_shell_with_job_control() {
     enter("\x03", "exit 130");
     eventually(|| stage.report()["exit"] == 130);
     assert_eq!(stage.nets(), ["added a", "added b"]);
-    std::io::Write::write_all(talk.child.stdin.as_mut().unwrap(), b"exit\n").unwrap();
+    talk.child.stdin.as_mut().unwrap().write_all(b"exit\n").unwrap();
     talk.child.wait().unwrap();
 }
 
