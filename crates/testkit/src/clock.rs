@@ -9,8 +9,8 @@ use whodid::{Clock, Time};
 pub struct ManualClock(AtomicU64);
 
 impl ManualClock {
-    /// Where a new clock stands: 2030-01-01T00:00:00Z.
-    pub const START: Time = Time(1_893_456_000_000);
+    /// Where a new clock stands: 2090-01-01T00:00:00Z. Programs on the real clock find nothing expired.
+    pub const START: Time = Time(3_786_912_000_000);
 
     /// Moves the clock on.
     pub fn advance(&self, by: Duration) {
