@@ -4,7 +4,7 @@ use super::Installation;
 use crate::{Reach, Switches};
 use std::io::{self, Seek, Write};
 use std::path::Path;
-use std::process::Command;
+use std::{process::Command, time::Duration};
 use whodid::{Ledger, Net, Page, Places};
 
 const FILE: &str = "probe.txt";
@@ -12,11 +12,13 @@ const CONTENT: &str = "probe\n";
 
 impl Installation {
     /// Runs `command` around a write, as the client would, and looks for the receipt.
-    pub async fn probe(&self, command: &str) -> Result<(), Box<dyn std::error::Error>> {
+    pub async fn probe(&self, command: &str, hook_time: Duration) -> Result<(), Box<dyn std::error::Error>> {
         let scratch = tempfile::tempdir()?;
         let (store, work) = (scratch.path().join("store"), scratch.path().join("work"));
         std::fs::create_dir(&work)?;
         Switches::of(&Places { store: store.clone(), settings: store.clone() }).enable(Reach::Everywhere)?;
+        let settings = format!("limits.hook_time = '{}ms'", hook_time.as_millis());
+        std::fs::write(store.join("config.toml"), settings)?;
         let [before, after] = (self.agent.client().probe)(FILE, CONTENT);
         let complaint = run(command, &store, &work, before)?;
         std::fs::write(work.join(FILE), CONTENT)?;

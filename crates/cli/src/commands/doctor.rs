@@ -4,7 +4,8 @@ use crate::failure::Result;
 use crate::findings::{Finding, Findings};
 use crate::output::Format;
 use crate::user::{self, Agents};
-use whodid::Places;
+use std::time::Duration;
+use whodid::{Config, Places};
 use whodid_agents::setup::Installation;
 use whodid_agents::{Agent, Reach, Switches};
 
@@ -21,13 +22,15 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self) -> Result {
         let mut findings = Findings::default();
-        findings.push(Finding::of("store", store().await));
+        // The check of the store names what is wrong with the settings.
+        let hook_time = Config::load(&Places::of_user()?.settings).unwrap_or_default().limits.hook_time;
+        findings.push(Finding::of("store", store(hook_time).await));
         findings.push(Finding::of("recording", recording().await));
         let (chosen, mut missing) = (self.agents.installations()?, Vec::new());
         for (agent, hooks) in &chosen {
             match hooks.command() {
                 Ok(Some(command)) => {
-                    findings.push(Finding::of(agent.title(), hooks_work(hooks, &command).await));
+                    findings.push(Finding::of(agent.title(), hooks_work(hooks, &command, hook_time).await));
                     findings.extend(agent.caveat().map(|caveat| Finding::note(agent.title(), caveat)));
                 }
                 Ok(None) => missing.push(*agent),
@@ -42,13 +45,13 @@ impl Doctor {
     }
 }
 
-async fn store() -> std::result::Result<String, String> {
+async fn store(hook_time: Duration) -> std::result::Result<String, String> {
     let check = async {
         whodid::internal::check_store(&user::builder()?.open().await?).await?;
         Ok(format!("{} can be read and written", Places::of_user()?.store.display()))
     };
     // Opening a store that another program holds can wait for ever.
-    match tokio::time::timeout(whodid::Limits::default().hook_time, check).await {
+    match tokio::time::timeout(hook_time, check).await {
         Ok(checked) => {
             checked.map_err(|error: whodid::Error| format!("{error}; {}", error.hint().unwrap_or_default()))
         }
@@ -69,8 +72,12 @@ async fn recording() -> std::result::Result<String, Box<dyn std::error::Error>> 
     }
 }
 
-async fn hooks_work(hooks: &Installation, command: &str) -> std::result::Result<&'static str, String> {
-    hooks.probe(command).await.map_err(|error| format!("{error}; run `whodid init` again"))?;
+async fn hooks_work(
+    hooks: &Installation,
+    command: &str,
+    hook_time: Duration,
+) -> std::result::Result<&'static str, String> {
+    hooks.probe(command, hook_time).await.map_err(|error| format!("{error}; run `whodid init` again"))?;
     hooks.obstacle().map_or(Ok("its hook recorded a test edit"), Err)
 }
 

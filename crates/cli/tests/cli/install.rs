@@ -1,7 +1,7 @@
 //! `init`, `doctor` and `uninstall`, in a throw-away home.
 
 use crate::client::{Client, words};
-use crate::terminal::{json, run, stdout};
+use crate::terminal::{command, configure, json, run, stdout};
 use serde_json::json;
 use std::fs;
 use whodid_testkit::{World, git};
@@ -83,6 +83,20 @@ async fn doctor_runs_each_hook_and_names_what_is_missing() {
     stdout(&world, &["doctor", "--agent", "claude"]);
     stdout(&world, &["uninstall"]);
     assert!(World::tree_of(&world.top().join("home")).values().all(|(_, bytes)| bytes.is_empty()));
+}
+
+#[tokio::test]
+async fn doctor_gives_a_hook_the_time_that_the_settings_do() {
+    let world = World::new().await;
+    stdout(&world, &["init", "--agent", "claude"]);
+    configure(&world, "hook_time = '70ms'");
+    // The payload never reaches this hook. `install` writes it, so that no child of ours holds it open.
+    let (program, starved) = (env!("CARGO_BIN_EXE_whodid"), world.path("whodid"));
+    world.put("script", format!("#!/bin/sh\nmkfifo fifo; exec '{program}' \"$@\" 0<>fifo"));
+    assert!(command(&world, "install").arg("script").arg(&starved).status().unwrap().success());
+    world.put(SETTINGS, world.text(SETTINGS).replace(program, starved.to_str().unwrap()));
+    let said = String::from_utf8(run(&world, &["doctor", "--agent", "claude"]).stdout).unwrap();
+    assert!(said.contains("the hook took more than 70ms"), "{said}");
 }
 
 #[tokio::test]
