@@ -114,9 +114,10 @@ impl Census {
             let files = match process.written_files() {
                 Ok(files) => files,
                 Err(error) => {
+                    // One that ends meanwhile passes for traced, so its memory is asked for last.
                     is_blind |= error.kind() == io::ErrorKind::PermissionDenied
-                        && process.number("status", "VmSize:").is_some()
-                        && process.is_traced();
+                        && process.is_traced()
+                        && process.number("status", "VmSize:").is_some();
                     continue;
                 }
             };
