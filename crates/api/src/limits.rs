@@ -78,6 +78,9 @@ limits! {
     guard_time: Duration = Duration::from_secs(10 * 60);
     /// Files and folders that the watcher watches. Each holds about 1 KiB of the kernel's memory.
     watches: u64 = 1_000_000;
+    /// How long the watcher may take to give a sign of life. Then the caller does the work alone.
+    #[serde(deserialize_with = "duration")]
+    watcher_time: Duration = Duration::from_millis(200);
     /// The newest commits that are searched for links, so that a huge history stays quick.
     commits_searched: u64 = 100_000;
     /// Links that one commit lists, since any number of sessions may share a path with it. Direct

@@ -3,13 +3,12 @@
 //! Nothing needs it. Whoever gets no answer from it does the same work alone.
 
 use crate::ledger::{Core, wait};
-use crate::{Error, Ledger, Result, StoreError, wiring};
+use crate::{Error, Ledger, Limits, Result, StoreError, wiring};
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::{ffi::OsStrExt, fs::DirBuilderExt};
-use std::path::Path;
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc};
 use whodid_events::{Position, RootNo};
-use whodid_workspace::{BaselineId, Depth, Door, LocalWatcher, OpenDoor, Watches};
+use whodid_workspace::{BaselineId, Depth, Door, LocalWatcher, OpenDoor, Patience, Watches};
 
 const ERRANDS: &str = "errands";
 
@@ -99,7 +98,7 @@ pub fn take_errands(
     Ok(())
 }
 
-/// Sends the parts of one errand to the watcher of the store in `store`, and waits for the
+/// Sends the parts of one hook's errand to the watcher of the store in `store`, and waits for the
 /// answer. `kin` holds all that the result depends on, apart from the errand and the files.
 ///
 /// Without an answer, some or all of the work may still have been done.
@@ -107,13 +106,15 @@ pub fn send_errand(
     store: &Path,
     kin: impl FnOnce() -> Vec<u8>,
     parts: &[&[u8]],
-    patience: Duration,
+    limits: &Limits,
 ) -> Option<Vec<u8>> {
     let kin = || {
         // As opening the store does: only a traced process can reach its recorder.
         store.canonicalize().iter().for_each(|store| _ = wiring::tracer().knock(store));
         with_surroundings(&kin())
     };
+    // The rest of the hook's time is for doing the work alone.
+    let patience = Patience { greeting: limits.watcher_time, answer: limits.hook_time / 5 * 3 };
     errands(store).ask(kin, parts, patience)
 }
 

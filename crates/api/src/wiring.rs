@@ -21,8 +21,8 @@ pub(crate) fn provider() -> Arc<dyn Provider> {
     Arc::new(LocalProvider::new(etcetera::choose_base_strategy().ok().map(|user| user.data_dir())))
 }
 
-pub(crate) fn probe(store: &Path) -> Arc<dyn ChangeProbe> {
-    Arc::new(LocalProbe::new(store.join(SNAPSHOTS)).with_watcher(doors(store)))
+pub(crate) fn probe(store: &Path, limits: &crate::Limits) -> Arc<dyn ChangeProbe> {
+    Arc::new(LocalProbe::new(store.join(SNAPSHOTS)).with_watcher(doors(store), limits.watcher_time))
 }
 
 #[cfg(target_os = "linux")]

@@ -15,4 +15,4 @@ pub use fault::{Failure, Faults, Io};
 pub use provider::{FakeProvider, Moment};
 pub use shell::git;
 pub use simulation::{Simulation, Tally};
-pub use world::{World, drain, panel};
+pub use world::{World, drain, panel, patient_limits};

@@ -4,7 +4,7 @@ use crate::{FakeProvider, ManualClock};
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{fs, os::unix::fs::MetadataExt, sync::Arc};
+use std::{fs, os::unix::fs::MetadataExt, sync::Arc, time::Duration};
 use whodid::*;
 
 /// A throw-away store and workspace, and a ledger on them.
@@ -24,8 +24,14 @@ pub fn panel() -> Panel {
     "panel".into()
 }
 
+/// The default limits, except that a busy machine does not reach those on the real clock.
+pub fn patient_limits() -> Limits {
+    let far_off = Duration::from_secs(600);
+    Limits { audit_time: far_off, watcher_time: far_off, ..Limits::default() }
+}
+
 impl World {
-    /// A world with the default settings.
+    /// A world with [`patient_limits`], and otherwise the default settings.
     pub async fn new() -> Self {
         Self::with(|builder, _| builder).await
     }
@@ -190,7 +196,8 @@ fn frames_in(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 }
 
 fn builder(top: &Path, clock: &Arc<ManualClock>, provider: &Arc<FakeProvider>) -> Builder {
-    Ledger::builder(top.join("store")).clock(clock.clone()).provider(provider.clone()).upkeep(Upkeep::Manual)
+    let builder = Ledger::builder(top.join("store")).clock(clock.clone()).provider(provider.clone());
+    builder.upkeep(Upkeep::Manual).limits(patient_limits())
 }
 
 /// Every event that `subscription` has ready.

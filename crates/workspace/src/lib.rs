@@ -13,7 +13,7 @@ pub use async_trait::async_trait;
 #[cfg(feature = "git")]
 pub use git::{Git, GitHistory, LocalGit, open_repository};
 #[cfg(target_os = "linux")]
-pub use local::{Door, LocalWatcher, OpenDoor, Watches};
+pub use local::{Door, LocalWatcher, OpenDoor, Patience, Watches};
 pub use local::{LocalProbe, LocalProvider, LocalTracer, take_hint};
 pub use probe::*;
 pub use provider::*;

@@ -76,10 +76,8 @@ impl Hook {
         let Some(errand) = in_place(runtime.handle(), self.errand(&delivery)) else { return };
         #[cfg(target_os = "linux")]
         {
-            // The rest of the hook's time is for doing the work alone.
-            let (told, patience) =
-                ((delivery.actor.agent, &*self.here, &*payload), self.limits.hook_time / 5 * 3);
-            if let Some(answer) = relay::hand_over(&self.places, told, &errand, patience) {
+            let told = (delivery.actor.agent, &*self.here, &*payload);
+            if let Some(answer) = relay::hand_over(&self.places, told, &errand, &self.limits) {
                 return self.debt.settle(answer);
             }
         }

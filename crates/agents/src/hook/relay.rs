@@ -6,10 +6,9 @@ use serde::{Deserialize, Serialize};
 use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 use tokio::runtime::Handle;
 use whodid::internal::{in_place, send_errand, take_errands, take_in_gap_notes};
-use whodid::{Config, Ledger, Places, Watcher};
+use whodid::{Config, Ledger, Limits, Places, Watcher};
 
 /// One line of JSON, which the payload follows.
 #[derive(Serialize, Deserialize)]
@@ -26,11 +25,11 @@ pub(super) fn hand_over(
     places: &Places,
     (agent, here, payload): (Agent, &Path, &[u8]),
     errand: &Errand,
-    patience: Duration,
+    limits: &Limits,
 ) -> Option<Answer> {
     let heading = Heading { agent: agent.as_str().into(), here: here.into(), errand: errand.clone() };
     let heading = serde_json::to_vec(&heading).ok()?;
-    let answer = send_errand(&places.store, || kin(places), &[&heading, b"\n", payload], patience)?;
+    let answer = send_errand(&places.store, || kin(places), &[&heading, b"\n", payload], limits)?;
     serde_json::from_slice(&answer).ok()
 }
 

@@ -179,7 +179,7 @@ impl Builder {
                 .collect::<Result<_, _>>()
                 .map_err(Error::Workspace)?,
             own_storage: resolve(store.folder()).map_err(StoreError::from)?,
-            probe: probe.unwrap_or_else(|| wiring::probe(store.folder())),
+            probe: probe.unwrap_or_else(|| wiring::probe(store.folder(), &config.limits)),
             store: Some(store),
             tracer: self.tracer,
             provider,

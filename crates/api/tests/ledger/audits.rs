@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use whodid::*;
-use whodid_testkit::{World, git};
+use whodid_testkit::{World, git, patient_limits};
 
 async fn last_call(world: &World, session: &Session) -> UnknownCall {
     world.changes(session).await.unknown.pop().unwrap()
@@ -164,7 +164,7 @@ async fn a_call_that_overlaps_a_conflict_is_listed_and_never_named_as_its_writer
 
 #[tokio::test]
 async fn the_list_is_bounded_and_is_never_exported_or_shared() {
-    let world = World::limited(Limits { audit_paths: 2, ..Limits::default() }).await;
+    let world = World::limited(Limits { audit_paths: 2, ..patient_limits() }).await;
     let write = || (1..=5).for_each(|n| world.put(format!("private-{n}"), ""));
     let call = around(&world, &world.start("a").await, write).await;
     assert_eq!((call.seen.len(), call.seen_count), (2, 5));
@@ -176,7 +176,7 @@ async fn the_list_is_bounded_and_is_never_exported_or_shared() {
 
 #[tokio::test]
 async fn past_its_budget_an_audit_is_incomplete_and_is_not_tried_again_at_once() {
-    let world = World::limited(Limits { audit_entries: 20, ..Limits::default() }).await;
+    let world = World::limited(Limits { audit_entries: 20, ..patient_limits() }).await;
     let session = world.start("a").await;
     let grow = || (0..30).for_each(|n| world.put(format!("big/{n}"), ""));
     assert_eq!(around(&world, &session, grow).await.audit, AuditState::Incomplete);
@@ -292,8 +292,7 @@ async fn the_next_upkeep_or_gc_purges_the_baselines_that_an_interrupted_forget_l
 
 #[tokio::test]
 async fn snapshots_grow_by_what_changed_and_stay_bounded() {
-    // On a busy machine, a scan could run out of time.
-    let world = World::limited(Limits { audit_time: Duration::from_secs(600), ..Limits::default() }).await;
+    let world = World::new().await;
     (0..600).for_each(|n| world.put(format!("{}/{n:0200}", n % 2), ""));
     let session = world.start("a").await;
     let size = || stored(&world).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>();

@@ -12,7 +12,7 @@ use whodid::host::CanonicalPath;
 use whodid::port::*;
 use whodid::*;
 use whodid_events::RootNo;
-use whodid_testkit::World;
+use whodid_testkit::{World, patient_limits};
 use whodid_workspace::LocalWatcher;
 
 const AMPLE: ScanBudget = ScanBudget { entries: u64::MAX, time: Duration::from_secs(600), hashed: 1 << 20 };
@@ -31,7 +31,10 @@ impl Twins {
         let top = tempfile::tempdir().unwrap();
         let at = |name: &str| top.path().join(name);
         ["work", "beside", "doors"].iter().for_each(|name| fs::create_dir(at(name)).unwrap());
-        let probes = [LocalProbe::new(at("watched")).with_watcher(at("doors")), LocalProbe::new(at("plain"))];
+        let probes = [
+            LocalProbe::new(at("watched")).with_watcher(at("doors"), AMPLE.time),
+            LocalProbe::new(at("plain")),
+        ];
         let mut twins = Self { top, watcher: None, watches, probes, calls: 0 };
         twins.restart();
         twins
@@ -211,7 +214,7 @@ async fn a_watched_audit_looks_only_where_something_happened() {
     assert!(world.builder().open().await.unwrap().watch().await.unwrap().is_none());
 
     let frugal =
-        world.builder().limits(Limits { audit_entries: 100, ..Limits::default() }).open().await.unwrap();
+        world.builder().limits(Limits { audit_entries: 100, ..patient_limits() }).open().await.unwrap();
     let session = frugal.start("a", world.path("")).await.unwrap();
     let through_a_link = || {
         let link = world.top().join("link");

@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// A resident process that does not greet within this time counts as hung.
-const PULSE: Duration = Duration::from_millis(200);
+/// The pause after a call that could not be accepted, as when descriptors have run out.
+const BREATHER: Duration = Duration::from_millis(200);
 /// A caller that says nothing for so long is dropped.
 const SILENCE: Duration = Duration::from_secs(5);
 
@@ -28,6 +28,15 @@ const USUAL: usize = 16 << 10;
 pub struct Door {
     folder: PathBuf,
     name: &'static str,
+}
+
+/// How long a caller waits.
+#[derive(Debug, Clone, Copy)]
+pub struct Patience {
+    /// A resident process that does not greet within this time counts as hung.
+    pub greeting: Duration,
+    /// For the answer of one that keeps greeting.
+    pub answer: Duration,
 }
 
 /// A door that is being answered. Dropping it waits for the answers that are under way.
@@ -46,16 +55,16 @@ impl Door {
     }
 
     /// Sends the parts of one question. `kin` holds all that must be the same in both processes.
-    pub fn ask(&self, kin: impl FnOnce() -> Vec<u8>, parts: &[&[u8]], patience: Duration) -> Option<Vec<u8>> {
-        let (began, mut line) = (Instant::now(), self.connect().ok()?);
+    pub fn ask(&self, kin: impl FnOnce() -> Vec<u8>, parts: &[&[u8]], patience: Patience) -> Option<Vec<u8>> {
+        let (began, mut line) = (Instant::now(), self.connect(patience.greeting).ok()?);
         (greeting(&kin()).ok()? == read_greeting(&line).ok()?).then_some(())?;
         parts.iter().try_for_each(|part| line.write_all(part)).ok()?;
         line.shutdown(Shutdown::Write).ok()?;
         let mut answer = Vec::with_capacity(USUAL);
         while let Err(error) = line.read_to_end(&mut answer) {
             let is_at_work = error.kind() == ErrorKind::WouldBlock
-                && began.elapsed() < patience
-                && self.connect().and_then(|other| read_greeting(&other)).is_ok();
+                && began.elapsed() < patience.answer
+                && self.connect(patience.greeting).and_then(|other| read_greeting(&other)).is_ok();
             is_at_work.then_some(())?;
         }
         Some(answer)
@@ -77,12 +86,14 @@ impl Door {
         Ok(OpenDoor { listener, folder, name: self.name, porter: Some(porter) })
     }
 
-    fn connect(&self) -> io::Result<UnixStream> {
+    fn connect(&self, timeout: Duration) -> io::Result<UnixStream> {
+        // To the kernel, zero means for ever.
+        let timeout = Some(timeout.max(Duration::from_micros(1)));
         let folder = File::open(&self.folder)?;
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-        socket.set_read_timeout(Some(PULSE))?;
+        socket.set_read_timeout(timeout)?;
         // This also bounds connecting, which waits once a stopped process's backlog is full.
-        socket.set_write_timeout(Some(PULSE))?;
+        socket.set_write_timeout(timeout)?;
         socket.connect(&SockAddr::unix(address(&folder, self.name))?)?;
         Ok(socket.into())
     }
@@ -109,7 +120,7 @@ fn admit(listener: &UnixListener, greeting: &[u8], answer: &(dyn Fn(&[u8]) -> Op
                 Ok(_) => {}
                 // The listener was shut down.
                 Err(error) if error.kind() == ErrorKind::InvalidInput => return,
-                Err(_) => thread::sleep(PULSE),
+                Err(_) => thread::sleep(BREATHER),
             }
         }
     });

@@ -21,7 +21,7 @@ pub use audit::{LocalProbe, take_hint};
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub use trace::LocalTracer;
 #[cfg(target_os = "linux")]
-pub use {audit::LocalWatcher, audit::Watches, door::Door, door::OpenDoor};
+pub use {audit::LocalWatcher, audit::Watches, door::Door, door::OpenDoor, door::Patience};
 
 use crate::*;
 use entry::Entry;

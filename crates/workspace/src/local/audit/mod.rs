@@ -45,20 +45,21 @@ const PAUSES: [Duration; 3] =
 pub struct LocalProbe {
     shelf: Shelf,
     threads: OnceLock<rayon::ThreadPool>,
-    /// Where a watcher has its sockets.
-    doors: Option<PathBuf>,
+    /// Where a watcher has its sockets, and how long it may take to greet.
+    watcher: Option<(PathBuf, Duration)>,
 }
 
 impl LocalProbe {
     /// Keeps its snapshots in `folder`, which it creates when it first needs it.
     pub fn new(folder: PathBuf) -> Self {
-        Self { shelf: Shelf(folder), threads: OnceLock::new(), doors: None }
+        Self { shelf: Shelf(folder), threads: OnceLock::new(), watcher: None }
     }
 
-    /// Leaves its scans to the watcher that has its sockets in `doors`, whenever there is one.
+    /// Leaves its scans to the watcher that has its sockets in `doors`, whenever there is one that
+    /// gives a sign of life within `greeting`.
     #[must_use]
-    pub fn with_watcher(self, doors: PathBuf) -> Self {
-        Self { doors: Some(doors), ..self }
+    pub fn with_watcher(self, doors: PathBuf, greeting: Duration) -> Self {
+        Self { watcher: Some((doors, greeting)), ..self }
     }
 
     fn threads(&self) -> io::Result<&rayon::ThreadPool> {
@@ -73,13 +74,16 @@ impl LocalProbe {
 
     fn scan(&self, scan: Scan, earlier: Option<&Node>) -> io::Result<Scanned> {
         #[cfg(target_os = "linux")]
-        if let Some(scanned) = self.doors.clone().and_then(|doors| watcher::ask(doors, &scan, earlier)) {
+        if let Some(scanned) = self.watcher.clone().and_then(|watcher| watcher::ask(watcher, &scan, earlier))
+        {
             return Ok(scanned);
         }
         let meter = scan.meter;
         let scanned = self.threads()?.install(|| scan.run(earlier, None))?;
         let used = meter.usage();
-        if let Some(doors) = self.doors.as_ref().filter(|_| used.entries >= SLOW.0 && used.time >= SLOW.1) {
+        if let Some((doors, _)) =
+            self.watcher.as_ref().filter(|_| used.entries >= SLOW.0 && used.time >= SLOW.1)
+        {
             hint::note_slow_scan(doors);
         }
         Ok(scanned)

@@ -12,7 +12,7 @@ use super::meter::{Meter, Usage};
 use super::scan::{RulesOf, Scan, Scanned};
 use super::tree::Node;
 use super::vigil::Vigil;
-use crate::{Depth, Door, OpenDoor, ScanBudget, Watch};
+use crate::{Depth, Door, OpenDoor, Patience, ScanBudget, Watch};
 use lookout::Lookout;
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -141,7 +141,11 @@ impl Post {
 }
 
 /// Has the watcher in `doors` make a scan, if there is one and it answers.
-pub(super) fn ask(doors: PathBuf, scan: &Scan, earlier: Option<&Node>) -> Option<Scanned> {
+pub(super) fn ask(
+    (doors, greeting): (PathBuf, Duration),
+    scan: &Scan,
+    earlier: Option<&Node>,
+) -> Option<Scanned> {
     let Scan { watch, pack, meter, rules_of } = *scan;
     // The other depths are for places beyond a workspace, which may be anything.
     matches!(watch.depth, Depth::Quick | Depth::Thorough).then_some(())?;
@@ -149,7 +153,8 @@ pub(super) fn ask(doors: PathBuf, scan: &Scan, earlier: Option<&Node>) -> Option
     let asked =
         Question { watch: watch.clone(), pack: pack.id, earlier: earlier.copied(), rules_of, budget, used };
     frame::append(&asked, &mut question);
-    let answer = Door::new(doors, DOOR).ask(Vec::new, &[&question], budget.time.saturating_mul(2));
+    let patience = Patience { greeting, answer: budget.time.saturating_mul(2) };
+    let answer = Door::new(doors, DOOR).ask(Vec::new, &[&question], patience);
     let answer = answer.and_then(|answer| frame::exactly::<(Scanned, Usage)>(&answer).ok());
     // The wait for an answer that never came is not the scan's to pay for.
     meter.set_usage(answer.as_ref().map_or(used, |(_, usage)| usage.after(used.time)));
