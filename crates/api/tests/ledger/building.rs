@@ -59,7 +59,7 @@ async fn store_events(world: &World) {
     let gaps = (0..EVENTS).map(|_| session.clone());
     let gaps = gaps.map(|session| async move { session.record_gap(GapReason::Paused).await });
     tokio::task::JoinSet::from_iter(gaps).join_all().await.into_iter().for_each(Result::unwrap);
-    // The second writer in a row that is alone makes the checkpoint.
+    // The second writer in a row that is alone makes a checkpoint, if one is due.
     for _ in 0..2 {
         session.record_gap(GapReason::Paused).await.unwrap();
     }
@@ -95,7 +95,8 @@ async fn a_view_is_the_same_however_little_memory_builds_it() {
         };
         let (one, other) = (open().await, open().await);
         assert_eq!(tokio::join!(state(&one), state(&other)), (expected.clone(), expected));
-        assert!(built.load(SeqCst) > round * EVENTS);
+        // Fewer than 512 events stay in the journal.
+        assert!(built.load(SeqCst) > round * EVENTS - 512);
     }
     let expected = in_memory(&world).await;
     assert!(expected.1.len() > 300);

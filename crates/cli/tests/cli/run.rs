@@ -1,6 +1,6 @@
 //! `whodid run`, as whole processes. The library's tests try each way out of a scope.
 
-use crate::terminal::{json, screen, whodid};
+use crate::terminal::{AWAIT_TRAP, json, screen, whodid};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
 use serde_json::{Value, json};
@@ -142,8 +142,11 @@ async fn a_program_on_a_terminal_gets_ctrl_c_and_goes_on() {
     let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
     pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
     let name = pty::ptsname(&master, Vec::new()).unwrap();
-    let script = "test -t 0 && test -t 1 || exit 9; trap 'echo caught' INT; echo ready; until read status; do :; done; exit $status";
-    let run = guarded(&world, &["--allow", "docs"], script);
+    let script = format!(
+        "test -t 0 && test -t 1 || exit 9; trap caught=caught INT; echo ready; {AWAIT_TRAP}
+        echo ${{caught:?}}; read status; exit $status"
+    );
+    let run = guarded(&world, &["--allow", "docs"], &script);
     // A session's leader gets the first terminal that it opens as its own.
     let mut command = crate::terminal::command(&world, "sh");
     #[expect(unsafe_code, reason = "`Command` has no stable way to start a session")]

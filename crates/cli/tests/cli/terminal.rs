@@ -6,7 +6,11 @@ use std::process::{Command, Output};
 use whodid_testkit::World;
 
 /// The limits on time, which a busy machine must not reach.
-const DEADLINES: [&str; 3] = ["hook_time", "audit_time", "context_lifetime"];
+const DEADLINES: [&str; 4] = ["hook_time", "audit_time", "watcher_time", "context_lifetime"];
+
+/// Shell that waits a minute, or until a trap sets `caught`. In `read`, a shell would sleep through
+/// a signal that came just before.
+pub const AWAIT_TRAP: &str = "for _ in $(seq 600); do test -z \"$caught\" || break; sleep 0.1; done";
 
 pub fn whodid(world: &World) -> Command {
     command(world, env!("CARGO_BIN_EXE_whodid"))
@@ -28,9 +32,12 @@ pub fn command(world: &World, program: impl AsRef<OsStr>) -> Command {
 
 /// Sets these lines of `[limits]`. The deadlines that they leave out are far off.
 pub fn configure(world: &World, limits: &str) {
+    std::fs::write(world.store().join("config.toml"), settings(limits)).unwrap();
+}
+
+pub fn settings(limits: &str) -> String {
     let far_off = DEADLINES.iter().filter(|key| !limits.contains(**key)).map(|key| format!("{key} = '2m'\n"));
-    let settings = format!("[limits]\n{}{limits}", String::from_iter(far_off));
-    std::fs::write(world.store().join("config.toml"), settings).unwrap();
+    format!("[limits]\n{}{limits}", String::from_iter(far_off))
 }
 
 pub fn run(world: &World, arguments: &[impl AsRef<OsStr>]) -> Output {

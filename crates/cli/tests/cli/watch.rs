@@ -93,6 +93,9 @@ async fn results_are_the_same_when_it_runs_dies_hangs_or_lacks_watches() {
         assert!(!watcher.has_recorded());
         let upset = || {
             assert!(watcher.has_recorded());
+            if signal == Signal::STOP {
+                configure(&world, "watcher_time = '50ms'");
+            }
             watcher.signal(signal);
         };
         assert_eq!(play(&world, upset), alone, "{signal:?} {limits}");

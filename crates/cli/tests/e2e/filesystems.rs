@@ -24,7 +24,7 @@ impl Mount {
 
 impl Drop for Mount {
     fn drop(&mut self) {
-        run(Command::new("umount").arg(&self.0), "");
+        run(Command::new("umount").arg("--lazy").arg(&self.0), "");
     }
 }
 

@@ -127,7 +127,9 @@ fn what_an_outsider_writes_to_an_open_file_after_the_run_has_closed_it_is_not_th
     for (work, rows) in [(": >> log", &[][..]), ("echo run >> log", &["modified 1 overwritten"])] {
         let stage = Stage::new("echo one > log");
         let mut outsider = outsider(&stage, "echo outsider >&3");
-        let mut run = Talk::start(&mut stage.traced("", &format!("{work}; whodid sessions >&2; echo; read")));
+        // A subshell has ended by the next command, so its open is known to be over.
+        let mut run =
+            Talk::start(&mut stage.traced("", &format!("({work}); whodid sessions >&2; echo; read")));
         run.hear();
         outsider.go_on();
         outsider.hear();
@@ -158,7 +160,7 @@ fn another_traced_run_is_an_outsider_too() {
     let script = "exec 3>>log; echo; read; echo other >&3; echo; read";
     let mut other = Talk::start(stage.command("whodid").args(["run", "--trace", "--", "bash", "-c", script]));
     other.hear();
-    let mut run = Talk::start(&mut stage.traced("", ": >> log; whodid sessions >&2; echo; read"));
+    let mut run = Talk::start(&mut stage.traced("", "(: >> log); whodid sessions >&2; echo; read"));
     run.hear();
     other.go_on();
     other.hear();

@@ -58,8 +58,10 @@ impl Stage {
         let stage = Self { top, user, _removed_on_drop: folder };
         stage.sh(&format!(
             "git config --global user.name Test; git config --global user.email test@example.invalid
+            mkdir -m 700 $WHODID_HOME; echo \"{}\" > $WHODID_HOME/config.toml
             git init -qb main; {script}
-            git add -A; git commit -qm first --allow-empty; test $(id -u) != 0"
+            git add -A; git commit -qm first --allow-empty; test $(id -u) != 0",
+            crate::terminal::settings(""),
         ));
         stage
     }

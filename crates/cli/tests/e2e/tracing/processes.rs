@@ -1,6 +1,7 @@
 //! Signals, terminals, survivors, crashes, and what a trace can't see.
 
 use super::{Stage, Talk, eventually};
+use crate::terminal::AWAIT_TRAP;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use std::{fs, io::Write};
@@ -63,9 +64,9 @@ fn the_run_is_recorded_to_its_end_if_the_front_is_killed_and_signals_pass_throug
     eventually(|| has_ended(&keeper));
     assert_eq!((stage.nets(), &stage.report()["verdict"]), (vec!["added a".into()], &json!("clean")));
 
-    let mut talk = Talk::start(&mut stage.traced("", "trap 'echo x > b; exit 7' TERM; echo; read"));
+    let script = format!("trap 'echo x > b; exit 7' TERM; echo; {AWAIT_TRAP}");
+    let mut talk = Talk::start(&mut stage.traced("", &script));
     talk.hear();
-    let _still_open = talk.child.stdin.take();
     signal(&talk.child.id().to_string(), Signal::TERM);
     assert_eq!((talk.child.wait().unwrap().code(), stage.nets()), (Some(7), vec!["added b".into()]));
 }
@@ -99,11 +100,17 @@ fn ctrl_z_and_ctrl_c_work_in_a_shell_with_job_control() {
 fn a_signal_does_not_fail_a_call_that_waits_for_its_preimage() {
     let stage = Stage::new("head -c 200M /dev/zero > ../large");
     let script = r#"python3 -c "
-import ctypes, signal
-signal.signal(signal.SIGALRM, lambda *_: None)
-signal.setitimer(signal.ITIMER_REAL, 0.04)
-assert ctypes.CDLL(None).open(b'../large', 1) >= 0
-signal.setitimer(signal.ITIMER_REAL, 0)""#;
+import ctypes, glob, os, signal, threading
+def interrupt_once_the_keeper_reads():
+    while True:
+        try:
+            if any(os.readlink(link).endswith('/large') for link in glob.glob('/proc/$PPID/fd/*')):
+                return signal.pthread_kill(threading.main_thread().ident, signal.SIGURG)
+        except OSError:
+            pass
+signal.signal(signal.SIGURG, lambda *_: None)
+threading.Thread(target=interrupt_once_the_keeper_reads, daemon=True).start()
+assert ctypes.CDLL(None).open(b'../large', 1) >= 0""#;
     assert_eq!(stage.run("", script)["trace"]["unchanged"], 1);
 }
 

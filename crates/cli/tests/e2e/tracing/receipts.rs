@@ -224,7 +224,7 @@ while remover.is_alive(): pass""#;
 
 #[test]
 fn a_move_with_no_room_for_copies_lets_no_file_be_removed_unsaved() {
-    let limit = "mkdir ~/store; printf '[limits]\\nevidence_per_session = \"1 KiB\"' > ~/store/config.toml";
+    let limit = "echo 'evidence_per_session = \"1 KiB\"' >> ~/store/config.toml";
     let stage = Stage::new(&format!("mkdir big; seq 900 > big/a; {limit}"));
     let before = stage.tree();
     assert_eq!(stage.run("", "mv big moved; rm moved/a 2>&1 | grep -q quota")["reason"], "budget_spent");

@@ -80,7 +80,7 @@ fn own_writes_only_passes_others_changes_and_not_the_runs_own() {
 
 #[test]
 fn a_run_past_its_budget_refuses_further_writes() {
-    let stage = Stage::new("mkdir ~/store; printf '[limits]\\nreceipts_per_root = 4' > ~/store/config.toml");
+    let stage = Stage::new("echo 'receipts_per_root = 4' >> ~/store/config.toml");
     let script = "for n in 1 2 3 4 5 6; do : > gone; rm gone; done
         for n in 1 2 3; do echo x > $n; done; (echo x > 4) 2>&1 | grep -q quota; echo x > $TMPDIR/free";
     assert_eq!(verdict(&stage.run("", script)), ["incomplete", "budget_spent"]);
@@ -91,7 +91,7 @@ fn a_run_past_its_budget_refuses_further_writes() {
 #[test]
 fn no_file_is_changed_whose_preimage_has_no_room() {
     let stage = Stage::new(
-        "seq 200 > a; seq 201 > b; mkdir ~/store; printf '[limits]\\nevidence_per_session = \"1 KiB\"' > ~/store/config.toml",
+        "seq 200 > a; seq 201 > b; echo 'evidence_per_session = \"1 KiB\"' >> ~/store/config.toml",
     );
     let before = stage.tree();
     assert_eq!(verdict(&stage.run("", "echo x > a; rm b 2>&1 | grep -q quota"))[1], "budget_spent");
