@@ -1,6 +1,6 @@
 //! Lines, and the ranges of them that differ.
 
-use similar::{Algorithm, DiffOp, DiffTag};
+use gix_imara_diff::{Algorithm, Diff, Interner, NoSliderHeuristic};
 use std::ops::Range;
 use whodid_events::Hunk;
 
@@ -24,23 +24,23 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end])).filter(|line| !line.is_empty())
 }
 
-pub(super) fn diff(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    similar::capture_diff_slices(Algorithm::Myers, old, new)
-}
-
 /// The ranges of `old` and `new` that differ, in order. No two of them touch.
 pub fn changed_ranges(old: &[&[u8]], new: &[&[u8]]) -> Vec<(Range<usize>, Range<usize>)> {
-    let (mut ranges, mut at) = (Vec::<(Range<usize>, Range<usize>)>::new(), (0, 0));
-    for op in diff(old, new) {
-        let end = (at.0 + op.old_range().len(), at.1 + op.new_range().len());
-        match ranges.last_mut() {
-            _ if op.tag() == DiffTag::Equal => {}
-            Some((old, new)) if (old.end, new.end) == at => (old.end, new.end) = end,
-            _ => ranges.push((at.0..end.0, at.1..end.1)),
-        }
-        at = end;
-    }
-    ranges
+    let wide = |range: Range<u32>| range.start as usize..range.end as usize;
+    let diff = diff([old, new].map(|lines| lines.iter().copied()), old.len() + new.len());
+    diff.hunks().map(|hunk| (wide(hunk.before), wide(hunk.after))).collect()
+}
+
+/// Git's diff. The sides have `count` lines in all.
+fn diff<'a>(sides: [impl Iterator<Item = &'a [u8]>; 2], count: usize) -> Diff {
+    let (mut interner, mut diff) = (Interner::new(count), Diff::default());
+    let [old, new] = sides.map(|lines| Vec::from_iter(lines.map(|line| interner.intern(line))));
+    let distinct = interner.num_tokens();
+    // It takes more memory than all that follows.
+    drop(interner);
+    diff.compute_with(Algorithm::Myers, &old, &new, distinct);
+    diff.postprocess_with(&old, &new, NoSliderHeuristic);
+    diff
 }
 
 /// The hunks that turn `old` into `new`. Only the lines from the first to the last of them take memory.
@@ -59,10 +59,10 @@ pub fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let ends = lines(old).skip(counts[0] - rest).zip(lines(new).skip(counts[1] - rest));
     let tail = ends.fold(0, |run, (old, new)| if old == new { run + 1 } else { 0 });
     let [head, tail] = [head, tail].map(|equal: usize| equal.saturating_sub(MARGIN));
-    let [old, new] = [(old, counts[0]), (new, counts[1])]
-        .map(|(text, count)| Vec::from_iter(lines(text).take(count - tail).skip(head)));
-    let ranges = changed_ranges(&old, &new).into_iter();
-    ranges.map(|(old, new)| hunk(head + old.start, old.len(), new.len())).collect()
+    let sides =
+        [(old, counts[0]), (new, counts[1])].map(|(text, count)| lines(text).take(count - tail).skip(head));
+    let diff = diff(sides, counts[0] + counts[1] - 2 * (head + tail));
+    diff.hunks().map(|it| hunk(head + it.before.start as usize, it.before.len(), it.after.len())).collect()
 }
 
 /// The lines that `hunks` add and remove.

@@ -1,8 +1,8 @@
 //! Patches in the form that `git apply` takes.
 
-use super::lines::diff;
-use similar::{ChangeTag, DiffOp};
+use super::lines::changed_ranges;
 use std::io::{self, Write};
+use std::ops::Range;
 use whodid_events::LogicalPath;
 
 const CONTEXT: usize = 3;
@@ -77,30 +77,50 @@ impl FilePatch<'_> {
             writeln!(header, "{how} from {}\n{how} to {}", old.name(""), new.name(""))?;
         }
         let (old_lines, new_lines) = (Side::lines(self.old), Side::lines(self.new));
-        let groups = similar::group_diff_ops(diff(&old_lines, &new_lines), CONTEXT);
-        if !groups.is_empty() {
+        let changes = changed_ranges(&old_lines, &new_lines);
+        if !changes.is_empty() {
             writeln!(header, "--- {}\n+++ {}", Side::label(self.old, "a/"), Side::label(self.new, "b/"))?;
         }
         if !header.is_empty() {
             writeln!(out, "diff --git {} {}", old.name("a/"), new.name("b/"))?;
             out.extend(header);
         }
-        groups.iter().try_for_each(|group| write_hunk(out, group, &old_lines, &new_lines))
+        let mut groups = changes.chunk_by(|(one, _), (next, _)| next.start - one.end <= 2 * CONTEXT);
+        groups.try_for_each(|group| write_hunk(out, group, &old_lines, &new_lines))
     }
 }
 
-fn write_hunk(out: &mut Vec<u8>, ops: &[DiffOp], old: &[&[u8]], new: &[&[u8]]) -> io::Result<()> {
-    writeln!(out, "{}", similar::udiff::UnifiedHunkHeader::new(ops))?;
-    for change in ops.iter().flat_map(|op| op.iter_changes(old, new)) {
-        out.push(match change.tag() {
-            ChangeTag::Equal => b' ',
-            ChangeTag::Delete => b'-',
-            ChangeTag::Insert => b'+',
-        });
-        out.extend_from_slice(change.value());
-        if !change.value().ends_with(b"\n") {
+fn write_hunk(
+    out: &mut Vec<u8>,
+    changes: &[(Range<usize>, Range<usize>)],
+    old: &[&[u8]],
+    new: &[&[u8]],
+) -> io::Result<()> {
+    let (first, last) = (&changes[0], &changes[changes.len() - 1]);
+    let (above, below) = (first.0.start.min(CONTEXT), (old.len() - last.0.end).min(CONTEXT));
+    let span = |start: usize, end: usize| match end - start + above + below {
+        0 => format!("{start},0"),
+        1 => format!("{}", start - above + 1),
+        count => format!("{},{count}", start - above + 1),
+    };
+    writeln!(out, "@@ -{} +{} @@", span(first.0.start, last.0.end), span(first.1.start, last.1.end))?;
+    let mut shown = first.0.start - above;
+    for (removed, added) in changes {
+        write_lines(out, b' ', &old[shown..removed.start]);
+        write_lines(out, b'-', &old[removed.clone()]);
+        write_lines(out, b'+', &new[added.clone()]);
+        shown = removed.end;
+    }
+    write_lines(out, b' ', &old[shown..shown + below]);
+    Ok(())
+}
+
+fn write_lines(out: &mut Vec<u8>, sign: u8, lines: &[&[u8]]) {
+    for line in lines {
+        out.push(sign);
+        out.extend_from_slice(line);
+        if !line.ends_with(b"\n") {
             out.extend_from_slice(b"\n\\ No newline at end of file\n");
         }
     }
-    Ok(())
 }

@@ -2,7 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use whodid_projections::text::{self, OwnChange, Tally};
+use std::process::Command;
+use whodid_events::LogicalPath;
+use whodid_projections::text::{self, FilePatch, OwnChange, Side, Tally};
 
 /// Where an edit starts, how many lines it removes and adds, and whether it is the lineage's.
 type Edit = (usize, usize, usize, bool);
@@ -52,6 +54,43 @@ proptest! {
         let mut moved = text::hunks(ends[0].as_bytes(), ends[1].as_bytes());
         moved.iter_mut().for_each(|hunk| hunk.start += 1 + above as u32);
         prop_assert_eq!(text::hunks(&spelt(old), &spelt(new)), moved);
+    }
+
+    #[test]
+    fn among_repeated_lines_the_ranges_still_lead_from_one_text_to_the_other(
+        texts in ["([ab]\n){0,40}", "([abc]\n){0,40}"],
+    ) {
+        let [old, new] = texts.each_ref().map(|text| text::split(text.as_bytes()));
+        let (mut lines, ranges) = (old.clone(), text::changed_ranges(&old, &new));
+        prop_assert!(ranges.windows(2).all(|pair| pair[0].0.end < pair[1].0.start));
+        for (removed, added) in ranges.into_iter().rev() {
+            lines.splice(removed, new[added].iter().copied());
+        }
+        prop_assert_eq!(lines, new);
+    }
+
+    #[test]
+    fn a_patch_has_the_hunks_that_git_prints(
+        fates in prop::collection::vec(0..12usize, 0..30),
+        ends in [prop::sample::select(&["", "0"][..]), prop::sample::select(&["", "0"][..])],
+    ) {
+        // One line in twelve is only in the old text, and one only in the new.
+        let texts = [0, 1].map(|side| {
+            let numbers = (1..).zip(&fates).filter(|(_, fate)| **fate != side);
+            String::from_iter(numbers.map(|(number, _)| format!("{number}\n"))) + ends[side]
+        });
+        let (folder, path) = (tempfile::tempdir()?, LogicalPath::from_bytes(b"file"));
+        for (name, text) in ["old", "new"].iter().zip(&texts) {
+            std::fs::write(folder.path().join(name), text)?;
+        }
+        let mut git = Command::new("git");
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").current_dir(&folder);
+        let theirs = git.args(["diff", "--no-index", "old", "new"]).output()?.stdout;
+        let [old, new] =
+            texts.each_ref().map(|text| Some(Side { path: &path, mode: Some(0o644), content: text.as_bytes() }));
+        let ours = FilePatch { old, new, keeps_old: false }.to_bytes();
+        let [ours, theirs] = [&ours, &theirs].map(|patch| str::from_utf8(patch).unwrap().split_once("\n@@").unzip().1);
+        prop_assert_eq!(ours, theirs);
     }
 
     #[test]
