@@ -7,13 +7,18 @@ use whodid_events::*;
 
 /// Stepping over so many rows costs about as much as one search.
 const STEPS: usize = 8;
+/// A file's row holds so many editors, so that an edit does not rewrite all that it ever had.
+const EDITORS_PER_ROW: usize = 16;
 
 /// Applied edits by file, and the calls that may have made a commit.
 ///
 /// No checkpoint keeps this view current, so it costs a hook nothing. It is caught up when read.
 #[derive(Default, Clone)]
 pub struct Committable {
-    files: Table<CanonicalPath, EditedFile>,
+    /// Each with its latest editors, and whether it has earlier ones.
+    files: Table<CanonicalPath, (EditedFile, bool)>,
+    /// By the position at which they left the file's row. One that came back is there twice.
+    earlier_editors: Table<(FileNo, Position), Vec<(RootNo, SessionNo)>>,
     file_count: Table<(), FileNo>,
     /// By the position of the operation, and then by that of the receipt.
     edits: Table<((FileNo, RootNo), Position, Position), AppliedEdit>,
@@ -93,7 +98,17 @@ impl Committable {
         // The scan starts in the folder, so a row outside it comes after all of `paths`.
         let compare =
             |path: &&[u8], row: &CanonicalPath| row.below(folder).map_or(Less, |row| (*path).cmp(row));
-        among(&self.files, paths, from, compare, |index, path, file| visit(index, &path, file))
+        among(&self.files, paths, from, compare, |index, path, (mut file, has_earlier)| {
+            if has_earlier {
+                for row in self.earlier_editors.scan(Span::prefix((file.no,)), Order::Ascending)? {
+                    file.editors.extend(row?.1);
+                }
+                file.editors.sort();
+                file.editors.dedup();
+            }
+            visit(index, &path, file);
+            Ok(())
+        })
     }
 
     /// Visits a root's edits of a file, for each of `wanted`, which is sorted: all, or one `operation`'s.
@@ -106,7 +121,10 @@ impl Committable {
         let from = |wanted: &_| Span::all().from((*wanted, operation.unwrap_or_default(), Position::ZERO));
         let compare =
             |wanted: &_, &(own, began, _): &_| (*wanted, operation.unwrap_or(began)).cmp(&(own, began));
-        among(&self.edits, wanted, from, compare, |index, _, edit| visit(index, edit))
+        among(&self.edits, wanted, from, compare, |index, _, edit| {
+            visit(index, edit);
+            Ok(())
+        })
     }
 
     /// Visits each file in which a session left bytes with one of the `wanted` digests, which are sorted.
@@ -119,6 +137,7 @@ impl Committable {
         let compare = |wanted: &Digest, row: &(Digest, FileNo, SessionNo)| wanted.cmp(&row.0);
         among(&self.contents, wanted, from, compare, |index, (_, file, session), root| {
             visit(index, file, (root, session));
+            Ok(())
         })
     }
 
@@ -152,7 +171,7 @@ impl Committable {
                 };
                 let (id, began) =
                     (ReceiptId { position, index }, (settled.began, settled.operation(position)));
-                let file = self.note_editor(target.canonical(), (root, session))?;
+                let file = self.note_editor(target.canonical(), record)?;
                 let edit = AppliedEdit { id, session, began, key: key.clone() };
                 self.edits.insert_new(((file, root), began.1, position), edit);
                 if let Some(digest) = digest {
@@ -163,10 +182,17 @@ impl Committable {
         Ok(())
     }
 
-    fn note_editor(&mut self, path: &CanonicalPath, editor: (RootNo, SessionNo)) -> Result<FileNo> {
-        let known = self.files.alter(path, |file| {
-            if let Err(place) = file.editors.binary_search(&editor) {
-                file.editors.insert(place, editor);
+    fn note_editor(&mut self, path: &CanonicalPath, record: &Record) -> Result<FileNo> {
+        let editor = (record.root, record.session);
+        let known = self.files.alter(path, |(file, has_earlier)| {
+            match file.editors.binary_search(&editor) {
+                Ok(_) => {}
+                Err(place) if file.editors.len() < EDITORS_PER_ROW => file.editors.insert(place, editor),
+                Err(_) => {
+                    let earlier = std::mem::replace(&mut file.editors, vec![editor]);
+                    self.earlier_editors.insert_new((file.no, record.position), earlier);
+                    *has_earlier = true;
+                }
             }
             file.no
         })?;
@@ -174,7 +200,7 @@ impl Committable {
             return Ok(no);
         }
         let no = self.file_count.upsert((), |count| std::mem::replace(count, *count + 1))?;
-        self.files.insert_new(path, EditedFile { no, editors: vec![editor] });
+        self.files.insert_new(path, (EditedFile { no, editors: vec![editor] }, false));
         Ok(no)
     }
 }
@@ -187,7 +213,7 @@ fn among<W, K: TableKey, V: Clone + Serialize + DeserializeOwned>(
     wanted: &[W],
     from: impl Fn(&W) -> Span<K>,
     compare: impl Fn(&W, &K) -> Ordering,
-    mut visit: impl FnMut(usize, K, V),
+    mut visit: impl FnMut(usize, K, V) -> Result<()>,
 ) -> Result<()> {
     let mut index = 0;
     while let Some(next) = wanted.get(index) {
@@ -197,7 +223,7 @@ fn among<W, K: TableKey, V: Clone + Serialize + DeserializeOwned>(
             index += count_leading(&wanted[index..], |wanted| compare(wanted, &key) == Less);
             let Some(next) = wanted.get(index) else { return Ok(()) };
             if compare(next, &key) == Equal {
-                visit(index, key, value);
+                visit(index, key, value)?;
                 passed = 0;
             } else {
                 passed += 1;
@@ -218,11 +244,21 @@ fn count_leading<T>(items: &[T], holds: impl Fn(&T) -> bool) -> usize {
 
 impl Projector for Committable {
     const NAME: &'static str = "committable";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 
     fn tables(&mut self) -> Vec<&mut dyn Overlay> {
-        let Self { files, file_count, edits, contents, folders, calls, open_calls, open_keys } = self;
-        vec![files, file_count, edits, contents, folders, calls, open_calls, open_keys]
+        let Self {
+            files,
+            earlier_editors,
+            file_count,
+            edits,
+            contents,
+            folders,
+            calls,
+            open_calls,
+            open_keys,
+        } = self;
+        vec![files, earlier_editors, file_count, edits, contents, folders, calls, open_calls, open_keys]
     }
 
     fn fold(&mut self, record: &Record) -> Result<()> {

@@ -189,3 +189,21 @@ async fn weak_links_past_the_limit_are_counted() {
         (vec!["a candidate medium".into(), "c candidate medium".into()], 1)
     );
 }
+
+#[tokio::test]
+async fn each_of_a_files_many_editors_shares_it_with_a_commit() {
+    let (world, mut editors) = (repository().await, Vec::new());
+    for number in 0..40 {
+        editors.push(world.start(&format!("{number:02}")).await);
+    }
+    // The first few come back.
+    for (turn, editor) in editors.iter().chain(&editors[..5]).enumerate() {
+        write(&world, editor, &turn.to_string(), "shared", &turn.to_string()).await;
+    }
+    world.sh("git add . && git commit -qm all");
+    let roomy = world.builder().limits(Limits { links_per_commit: 50, ..Limits::default() });
+    let request = CommitRequest::default().folder(world.path("")).revision("HEAD");
+    let found = roomy.open().await.unwrap().commits(request).await.unwrap();
+    let expected = editors.iter().map(|editor| format!("{} observed-overlap high", editor.id()));
+    assert_eq!(grades(&found.commits[0]), Vec::from_iter(expected));
+}
