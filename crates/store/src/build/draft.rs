@@ -1,11 +1,12 @@
 //! A table that is filled over many commits, under a name that nobody else uses.
 
 use crate::Result;
-use crate::database::{Batch, Database, Writing};
+use crate::database::{Batch, Database, WRITE_CACHE, Writing};
 use crate::view::View;
 
-/// So many bytes go in one commit, so that no writer waits long.
-const COMMIT_BYTES: usize = 8 << 20;
+/// So many bytes go in one commit, so that no writer waits long. redb buffers half of its cache, and
+/// writes what overflows that twice. The rest of that half is for the pages' own overhead.
+const COMMIT_BYTES: usize = WRITE_CACHE / 3;
 
 pub struct Draft<'a> {
     database: &'a Database,

@@ -11,7 +11,9 @@ use whodid_events::Position;
 use whodid_projections::fold::{Order, Rows};
 
 /// So many runs of about one length are joined, since each look-up asks every run's filter.
-const JOINED: usize = 8;
+const JOINED: usize = 16;
+/// A join must make the oldest run so many times as long, which bounds how often a row is written.
+const GROWTH: u64 = 8;
 
 /// A view's stored rows, the runs on top of those, and in memory the changes since.
 pub struct Part {
@@ -79,13 +81,13 @@ impl Part {
         Ok(())
     }
 
-    /// Joins the newest runs in `file` for as long as that at least triples the oldest of them.
+    /// Joins the newest runs in `file` for as long as that lengthens the oldest of them by [`GROWTH`].
     pub fn join_runs(&mut self, file: &Database) -> Result<()> {
         loop {
             let reading = file.read()?;
             self.find_runs(&reading)?;
             let Some(runs @ [oldest, .., newest]) = self.runs.last_chunk::<JOINED>() else { return Ok(()) };
-            if newest.through.0 - oldest.after.0 < 3 * (oldest.through.0 - oldest.after.0) {
+            if newest.through.0 - oldest.after.0 < GROWTH * (oldest.through.0 - oldest.after.0) {
                 return Ok(());
             }
             let mut joined = RunWriter::new(file, &self.view, oldest.after)?;

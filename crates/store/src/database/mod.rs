@@ -23,7 +23,7 @@ const CRC: usize = 4;
 
 /// Scans are faster with a small cache, and a hook must stay small.
 const READ_CACHE: usize = 4 << 20;
-const WRITE_CACHE: usize = 16 << 20;
+pub const WRITE_CACHE: usize = 16 << 20;
 
 /// Numbers by name: the store's id, the log's position, the count of rebuilds, and each view's cursor.
 const META: &str = "meta";
