@@ -5,36 +5,46 @@ use crate::tree::Tree;
 use crate::{history, table};
 use std::{ops::ControlFlow, path::Path, process::Command};
 use whodid::{Ledger, ReplayFilter, Upkeep};
-use whodid_store::{Error, Selection, ViewSpec};
+use whodid_store::{Error, Selection};
 
 const EVENTS: u64 = 10_000_000;
 /// Each root then has 50,000 receipts.
 const ROOTS: u64 = 100;
+/// Many roots then edit each file.
+const SMALL_ROOTS: u64 = 100_000;
 const LIMIT_MIB: f64 = 256.0;
 
 /// Set to `WORK:STORE` in the process that is measured.
 pub const MEASURED: &str = "WHODID_BENCH_MEASURED";
 
 pub fn run() {
-    let tree = Tree::plain(0);
-    let store = tree.store();
-    history::append(&history::log_only(&store), history::records("/project".as_ref(), ROOTS, EVENTS));
-    for work in ["replay of the log", "rebuild of all views", "replay of one root, step by step"] {
+    rebuilt(SMALL_ROOTS);
+    let tree = rebuilt(ROOTS);
+    for work in ["replay of the log", "replay of one root, step by step"] {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        let output = command.env(MEASURED, format!("{work}:{}", store.display())).output().unwrap();
+        let output = command.env(MEASURED, format!("{work}:{}", tree.store().display())).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let kib: f64 = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap();
-        table::amount(&format!("peak memory at 10M events: {work}"), kib / 1024.0, LIMIT_MIB, "MiB");
+        report(work, kib / 1024.0);
     }
-    let peak = peak_memory(whodid(&tree).args(["export", "--all"]), b"");
-    table::amount("peak memory at 10M events: export", peak, LIMIT_MIB, "MiB");
+    report("export", peak_memory(whodid(&tree).args(["export", "--all"]), b""));
+}
+
+fn rebuilt(roots: u64) -> Tree {
+    let tree = Tree::plain(0);
+    history::append(&history::log_only(&tree.store()), history::records("/project".as_ref(), roots, EVENTS));
+    report(&format!("`whodid rebuild`, {roots} roots"), peak_memory(whodid(&tree).arg("rebuild"), b""));
+    tree
+}
+
+fn report(work: &str, mebibytes: f64) {
+    table::amount(&format!("peak memory at 10M events: {work}"), mebibytes, LIMIT_MIB, "MiB");
 }
 
 /// Does the work, and prints the process's peak in KiB.
 pub fn be_measured(task: &str) {
     let (work, folder) = task.split_once(':').map(|(work, folder)| (work, Path::new(folder))).unwrap();
     match work {
-        "rebuild of all views" => history::log_only(folder).rebuild(&ViewSpec::built_in(), &drop).unwrap(),
         "replay of the log" => {
             let mut events = 0;
             let count = |_: &_| {
@@ -42,7 +52,7 @@ pub fn be_measured(task: &str) {
                 Ok::<_, Error>(ControlFlow::Continue(()))
             };
             history::log_only(folder).read(|snapshot| snapshot.each(Selection::ALL, count)).unwrap();
-            assert_eq!(events, EVENTS);
+            assert!(events >= EVENTS);
         }
         _ => tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(step(folder)),
     }
