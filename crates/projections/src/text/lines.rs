@@ -1,11 +1,16 @@
 //! Lines, and the ranges of them that differ.
 
-use gix_imara_diff::{Algorithm, Diff, Interner, NoSliderHeuristic};
-use std::ops::Range;
+use gix_imara_diff::{Algorithm, Diff, Interner, NoSliderHeuristic, Token};
+use std::{hash::Hash, ops::Range};
 use whodid_events::Hunk;
 
 /// A diff may slide a change along repeated lines, so it is shown this many equal ones on each side.
 const MARGIN: usize = 64;
+/// A hunk of at most so many lines is searched for the shortest diff, which can take their square in time.
+const EXACT: usize = 4096;
+
+/// A range of old lines, and the new ones that take its place.
+pub type Ranges = (Range<usize>, Range<usize>);
 
 /// Splits text into lines, each with its ending. UTF-16 is known by its byte-order mark.
 pub fn split(text: &[u8]) -> Vec<&[u8]> {
@@ -25,22 +30,44 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The ranges of `old` and `new` that differ, in order. No two of them touch.
-pub fn changed_ranges(old: &[&[u8]], new: &[&[u8]]) -> Vec<(Range<usize>, Range<usize>)> {
-    let wide = |range: Range<u32>| range.start as usize..range.end as usize;
-    let diff = diff([old, new].map(|lines| lines.iter().copied()), old.len() + new.len());
-    diff.hunks().map(|hunk| (wide(hunk.before), wide(hunk.after))).collect()
+pub fn changed_ranges(old: &[&[u8]], new: &[&[u8]]) -> Vec<Ranges> {
+    diff([old, new].map(|lines| lines.iter().copied()), old.len() + new.len())
 }
 
-/// Git's diff. The sides have `count` lines in all.
-fn diff<'a>(sides: [impl Iterator<Item = &'a [u8]>; 2], count: usize) -> Diff {
+/// Git's diff, and then the shortest one within each of its hunks. Git's alone counts a common line
+/// amid rewritten ones as changed, which would make that line the writer's.
+fn diff<'a>(sides: [impl Iterator<Item = &'a [u8]>; 2], lines: usize) -> Vec<Ranges> {
+    let (rough, [old, new]) = search(Algorithm::Myers, sides, lines);
+    let mut exact = Vec::with_capacity(rough.len());
+    for (removed, added) in rough {
+        let lines = removed.len() + added.len();
+        if removed.is_empty() || added.is_empty() || lines > EXACT {
+            exact.push((removed, added));
+            continue;
+        }
+        let (within, _) =
+            search(Algorithm::MyersMinimal, [old[removed.clone()].iter(), new[added.clone()].iter()], lines);
+        let from = |start: usize, range: Range<usize>| start + range.start..start + range.end;
+        exact.extend(within.into_iter().map(|(old, new)| (from(removed.start, old), from(added.start, new))));
+    }
+    exact
+}
+
+/// Also returns the sides, which have `count` items in all, with a number for each distinct item.
+fn search<T: Hash + Eq>(
+    algorithm: Algorithm,
+    sides: [impl Iterator<Item = T>; 2],
+    count: usize,
+) -> (Vec<Ranges>, [Vec<Token>; 2]) {
     let (mut interner, mut diff) = (Interner::new(count), Diff::default());
-    let [old, new] = sides.map(|lines| Vec::from_iter(lines.map(|line| interner.intern(line))));
+    let [old, new] = sides.map(|items| Vec::from_iter(items.map(|item| interner.intern(item))));
     let distinct = interner.num_tokens();
     // It takes more memory than all that follows.
     drop(interner);
-    diff.compute_with(Algorithm::Myers, &old, &new, distinct);
+    diff.compute_with(algorithm, &old, &new, distinct);
     diff.postprocess_with(&old, &new, NoSliderHeuristic);
-    diff
+    let wide = |range: Range<u32>| range.start as usize..range.end as usize;
+    (diff.hunks().map(|hunk| (wide(hunk.before), wide(hunk.after))).collect(), [old, new])
 }
 
 /// The hunks that turn `old` into `new`. Only the lines from the first to the last of them take memory.
@@ -61,8 +88,8 @@ pub fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let [head, tail] = [head, tail].map(|equal: usize| equal.saturating_sub(MARGIN));
     let sides =
         [(old, counts[0]), (new, counts[1])].map(|(text, count)| lines(text).take(count - tail).skip(head));
-    let diff = diff(sides, counts[0] + counts[1] - 2 * (head + tail));
-    diff.hunks().map(|it| hunk(head + it.before.start as usize, it.before.len(), it.after.len())).collect()
+    let ranges = diff(sides, counts[0] + counts[1] - 2 * (head + tail)).into_iter();
+    ranges.map(|(old, new)| hunk(head + old.start, old.len(), new.len())).collect()
 }
 
 /// The lines that `hunks` add and remove.

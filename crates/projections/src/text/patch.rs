@@ -1,8 +1,7 @@
 //! Patches in the form that `git apply` takes.
 
-use super::lines::changed_ranges;
+use super::lines::{Ranges, changed_ranges};
 use std::io::{self, Write};
-use std::ops::Range;
 use whodid_events::LogicalPath;
 
 const CONTEXT: usize = 3;
@@ -90,12 +89,7 @@ impl FilePatch<'_> {
     }
 }
 
-fn write_hunk(
-    out: &mut Vec<u8>,
-    changes: &[(Range<usize>, Range<usize>)],
-    old: &[&[u8]],
-    new: &[&[u8]],
-) -> io::Result<()> {
+fn write_hunk(out: &mut Vec<u8>, changes: &[Ranges], old: &[&[u8]], new: &[&[u8]]) -> io::Result<()> {
     let (first, last) = (&changes[0], &changes[changes.len() - 1]);
     let (above, below) = (first.0.start.min(CONTEXT), (old.len() - last.0.end).min(CONTEXT));
     let span = |start: usize, end: usize| match end - start + above + below {

@@ -115,3 +115,18 @@ fn utf16_lines_end_only_at_a_whole_newline() {
     let text = Vec::from_iter("\u{feff}\u{10a}\u{a00}\u{100}\nend".encode_utf16().flat_map(u16::to_le_bytes));
     assert_eq!(Vec::from_iter(text::split(&text).iter().map(|line| line.len())), [10, 6]);
 }
+
+#[test]
+fn a_common_line_amid_rewritten_ones_is_not_a_change() {
+    let text = |name: &str, others: usize| {
+        let rewritten = |part: u8| String::from_iter((0..4).map(|line| format!("{name} {part} {line}\n")));
+        let rest = String::from_iter((0..others).map(|line| format!("same {line}\n\n")));
+        format!("{}\n{}{rest}{name}", rewritten(1), rewritten(2))
+    };
+    for others in [20, 20_000] {
+        assert_eq!(
+            text::count(&text::hunks(text("old", others).as_bytes(), text("new", others).as_bytes())),
+            (9, 9)
+        );
+    }
+}
