@@ -10,7 +10,8 @@ const DEADLINES: [&str; 4] = ["hook_time", "audit_time", "watcher_time", "contex
 
 /// Shell that waits a minute, or until a trap sets `caught`. In `read`, a shell would sleep through
 /// a signal that came just before.
-pub const AWAIT_TRAP: &str = "for _ in $(seq 600); do test -z \"$caught\" || break; sleep 0.1; done";
+pub const AWAIT_TRAP: &str =
+    "n=0; while test -z \"$caught\" && test $n -lt 600; do n=$((n+1)); sleep 0.1; done";
 
 pub fn whodid(world: &World) -> Command {
     command(world, env!("CARGO_BIN_EXE_whodid"))
