@@ -78,7 +78,8 @@ limits! {
     guard_time: Duration = Duration::from_secs(10 * 60);
     /// Files and folders that the watcher watches. Each holds about 1 KiB of the kernel's memory.
     watches: u64 = 1_000_000;
-    /// How long the watcher may take to give a sign of life. Then the caller does the work alone.
+    /// How long the watcher may take to give a sign of life, up to a fifth of `hook_time`. Then the
+    /// caller does the work alone.
     #[serde(deserialize_with = "duration")]
     watcher_time: Duration = Duration::from_millis(200);
     /// The newest commits that are searched for links, so that a huge history stays quick.
@@ -103,6 +104,13 @@ limits! {
     build_memory: u64 = whodid_store::Options::BUILD_MEMORY as u64;
     /// Spawn edges between a session and its root. Each ancestor has its own rows.
     spawn_depth: u32 = 256;
+}
+
+impl Limits {
+    /// A hook may wait for the watcher twice, and must still have time to work alone.
+    pub(crate) fn greeting_time(&self) -> Duration {
+        self.watcher_time.min(self.hook_time / 5)
+    }
 }
 
 fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {

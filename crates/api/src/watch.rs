@@ -114,7 +114,7 @@ pub fn send_errand(
         with_surroundings(&kin())
     };
     // The rest of the hook's time is for doing the work alone.
-    let patience = Patience { greeting: limits.watcher_time, answer: limits.hook_time / 5 * 3 };
+    let patience = Patience { greeting: limits.greeting_time(), answer: limits.hook_time / 5 * 3 };
     errands(store).ask(kin, parts, patience)
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn provider() -> Arc<dyn Provider> {
 }
 
 pub(crate) fn probe(store: &Path, limits: &crate::Limits) -> Arc<dyn ChangeProbe> {
-    Arc::new(LocalProbe::new(store.join(SNAPSHOTS)).with_watcher(doors(store), limits.watcher_time))
+    Arc::new(LocalProbe::new(store.join(SNAPSHOTS)).with_watcher(doors(store), limits.greeting_time()))
 }
 
 #[cfg(target_os = "linux")]

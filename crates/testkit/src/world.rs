@@ -27,7 +27,7 @@ pub fn panel() -> Panel {
 /// The default limits, except that a busy machine does not reach those on the real clock.
 pub fn patient_limits() -> Limits {
     let far_off = Duration::from_secs(600);
-    Limits { audit_time: far_off, watcher_time: far_off, ..Limits::default() }
+    Limits { hook_time: far_off, audit_time: far_off, watcher_time: far_off, ..Limits::default() }
 }
 
 impl World {

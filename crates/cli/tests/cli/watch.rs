@@ -103,6 +103,15 @@ async fn results_are_the_same_when_it_runs_dies_hangs_or_lacks_watches() {
 }
 
 #[tokio::test]
+async fn a_hook_keeps_time_to_work_alone_however_long_it_may_wait() {
+    let world = repository().await;
+    let watcher = Resident::watch(&world);
+    watcher.signal(Signal::STOP);
+    configure(&world, "hook_time = '20s'\nwatcher_time = '1h'");
+    assert_eq!(Client::start(&world, "claude", "a").changes()["mode"], "full");
+}
+
+#[tokio::test]
 async fn another_program_is_not_given_hooks_work() {
     let (world, elsewhere) = (repository().await, tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
     // `cp` writes it, since a child that another test forks could keep our own descriptor open.
