@@ -32,12 +32,34 @@ impl OwnChange {
         for (before, after) in edits {
             for (version, own) in [(before, false), (after, true)] {
                 let next = split(version.as_ref());
+                if own {
+                    overlook_last_ending(&weave, &mut current, &next);
+                }
                 weave = take_in(weave, &current, &next, own);
                 current = next;
             }
         }
         let join = |wanted: fn(&Strand) -> bool| join(weave.iter().filter(|s| wanted(s)).map(|s| s.text));
         Self { base: join(|strand| strand.in_base), result: join(|strand| strand.in_result) }
+    }
+}
+
+/// An edit at the end of a file can give or take a line's ending. That must not make another
+/// writer's line our own, so in `old` such a line is spelled as in `new`.
+fn overlook_last_ending<'a>(weave: &[Strand], old: &mut [&'a [u8]], new: &[&'a [u8]]) {
+    let is_ended = |bare: &[u8], ended: &[u8]| matches!(ended.strip_prefix(bare), Some(b"\n" | b"\r\n"));
+    let live = weave.iter().filter(|strand| strand.live);
+    let is_theirs = |strand: &Strand, line: &[u8]| strand.text != line || !strand.in_result;
+    let mut lines = Vec::from_iter(live.zip(old).map(|(strand, line)| (is_theirs(strand, line), line)));
+    if let Some((true, last)) = lines.last_mut()
+        && new.last() != Some(last)
+        && let Some(ended) = new.iter().rfind(|line| is_ended(last, line))
+    {
+        **last = ended;
+    } else if let Some(last) = new.last()
+        && let Some((true, ended)) = lines.iter_mut().rfind(|(_, line)| *line == last || is_ended(last, line))
+    {
+        **ended = last;
     }
 }
 

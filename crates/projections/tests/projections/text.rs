@@ -130,3 +130,17 @@ fn a_common_line_amid_rewritten_ones_is_not_a_change() {
         );
     }
 }
+
+#[test]
+fn anothers_line_does_not_become_own_by_its_ending() {
+    for (before, after, own) in [
+        ("A\ntheirs", "A\ntheirs\nown\n", "A\nown\n"),
+        ("A\ntheirs", "A\ntheirs\r\nown", "A\nown"),
+        ("A\ntheirs\n", "own\ntheirs", "own\n"),
+        ("A\ntheirs", "A\ntheirs, reworded\n", "A\ntheirs, reworded\n"),
+        ("theirs\nA", "theirs\nA\nown", "A\nown"),
+    ] {
+        let change = OwnChange::of(&[("a\n", "A\n"), (before, after)]);
+        assert_eq!(String::from_utf8(change.result).unwrap(), own, "{after:?}");
+    }
+}
