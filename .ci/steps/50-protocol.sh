@@ -7,7 +7,7 @@ npm run --silent check
 npm test
 
 python3 -m venv target/schemathesis
-target/schemathesis/bin/pip install --quiet schemathesis==4.32.5
+target/schemathesis/bin/pip install --quiet schemathesis==4.32.5 hypothesis==6.179.0
 crates/server/tests/fuzz/run target/debug/whodid target/schemathesis/bin/schemathesis
 
 # The curl session of docs/protocol.md, as it is printed.
