@@ -66,11 +66,11 @@ pub(crate) enum Happening {
 
 /// Some of a session's open work.
 pub(crate) enum Work {
-    /// The calls with these keys.
+    /// The calls with these keys, unless they were moved to the background.
     Calls(Vec<Key>),
     /// The edits that are not in the background.
     Edits,
-    /// All but the calls that were started in the background.
+    /// All but the calls that run in the background.
     Foreground,
     /// All of it.
     All,

@@ -2,7 +2,7 @@
 
 use crate::call::*;
 use std::path::Path;
-use whodid::internal::{end_leases, record_first_gap, resume_alike};
+use whodid::internal::{detach, end_awaited, end_leases, record_first_gap, resume_alike};
 use whodid::{Change, Edge, Error, GapReason, Ledger, Mode, NewSession, Outcome, Report, Result};
 use whodid::{Resumed, Session, SessionId};
 
@@ -108,13 +108,16 @@ async fn close(session: &Session, call: ToolCall, ending: Ending) -> Result<()> 
         CallId::Given(key) => session.resume(key).await?,
         CallId::Alike { input, told, .. } => resume_alike(session, input, *told).await?,
     };
+    let has_run = match call.effect {
+        Effect::Edits(..) => ending.outcome == Outcome::Applied,
+        Effect::Opaque(_) => ending.outcome != Outcome::Interrupted,
+    };
     match resumed {
         Resumed::Prepared(lease) => lease.commit(report(call.effect, ending)).await.map(drop),
-        Resumed::Call(_) if ending.outcome == Outcome::Pending => Ok(()),
+        Resumed::Call(_) if ending.outcome == Outcome::Pending && !in_foreground(&call.id.key()) => Ok(()),
+        Resumed::Call(open) if ending.outcome == Outcome::Pending => detach(open).await,
         Resumed::Call(open) => open.close_with_output(ending.outcome, &ending.output).await,
-        Resumed::Over if ending.outcome == Outcome::Applied => {
-            session.report_late(call.id.key()).await.map(drop)
-        }
+        Resumed::Over if has_run => session.report_late(call.id.key()).await.map(drop),
         Resumed::Over => Ok(()),
         Resumed::Unknown => session.record_gap(GapReason::MissedStart).await,
     }
@@ -149,12 +152,15 @@ fn report(effect: Effect, ending: Ending) -> Report {
     .wrote(change(edits))
 }
 
+fn in_foreground(key: &whodid::Key) -> bool {
+    !key.as_str().ends_with(BACKGROUND)
+}
+
 async fn end_work(session: &Session, work: Work) -> Result<()> {
-    let in_foreground = |key: &whodid::Key| !key.as_str().ends_with(BACKGROUND);
     match work {
-        Work::Calls(keys) => session.end_open_work(move |key| keys.contains(key)).await,
+        Work::Calls(keys) => end_awaited(session, move |key| keys.contains(key)).await,
         Work::Edits => end_leases(session, in_foreground).await,
-        Work::Foreground => session.end_open_work(in_foreground).await,
+        Work::Foreground => end_awaited(session, in_foreground).await,
         Work::All => session.end_open_work(|_| true).await,
     }
 }

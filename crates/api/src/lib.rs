@@ -151,7 +151,7 @@ pub mod port {
 pub mod internal {
     pub use crate::care::check_store;
     pub use crate::gaps::{GapNote, record_first_gap, take_in_gap_notes};
-    pub use crate::gate::{end_leases, resume_alike};
+    pub use crate::gate::{detach, end_awaited, end_leases, resume_alike};
     pub use crate::import::{Intake, intakes};
     pub use crate::ledger::in_place;
     #[cfg(target_os = "linux")]

@@ -6,7 +6,7 @@ use crate::session::SessionFacts;
 use crate::{Context, Ledger, Result, Session};
 use std::path::{Path, PathBuf};
 use whodid_events::*;
-use whodid_projections::views::Gate;
+use whodid_projections::views::{Calls, Gate};
 use whodid_store::Snapshot;
 
 /// A call of a tool whose effects on files are not declared.
@@ -122,6 +122,27 @@ impl OpenCall {
         let closed = CallClosed { call, outcome, announced: Announced::in_output(output) };
         self.session.run(move |core, session| core.close_call(session, closed)).await
     }
+}
+
+/// Takes word that a call has returned, and goes on in the background. It stays open, and gets an
+/// audit of what differs so far, which is how [`end_awaited`](super::end_awaited) knows it.
+pub async fn detach(OpenCall { session, call }: OpenCall) -> Result<()> {
+    session
+        .run(move |core, session| {
+            let audit = core.audit(session, call, &core.compare_since(session, call, core.hook_budget()))?;
+            core.write(|transaction| {
+                if is_open(transaction, session, call)? && !is_detached(transaction, call)? {
+                    session.append(transaction, core.now(), audit)?;
+                }
+                Ok(())
+            })
+        })
+        .await
+}
+
+/// Whether the open work at `position` is a call that was [detached](detach).
+pub(super) fn is_detached(snapshot: &Snapshot, position: Position) -> Result<bool> {
+    Ok(snapshot.view::<Calls>()?.call(position)?.is_some_and(|call| call.audit.is_some()))
 }
 
 /// An event about the call at a position, which shares the sync of its opening.

@@ -19,9 +19,9 @@ mod settlement;
 mod traced;
 
 pub(crate) use budget::Room;
-pub use call::{Call, OpenCall};
+pub use call::{Call, OpenCall, detach};
 pub use context::Context;
 pub(crate) use context::Contexts;
 pub(crate) use item::{Version, skip_evidence};
 pub use lease::{Prepared, Report};
-pub use resume::{Resumed, end_leases, resume_alike};
+pub use resume::{Resumed, end_awaited, end_leases, resume_alike};

@@ -1,10 +1,10 @@
 //! Finds work by its key, in any process, and ends the work that no result will come for.
 
-use super::{OpenCall, Prepared};
+use super::{OpenCall, Prepared, call::is_detached};
 use crate::session::SessionFacts;
 use crate::{Operation, Result, Session, query};
 use whodid_events::*;
-use whodid_projections::views::{Gate, KeyRow, Lineage, OpenWork, Work};
+use whodid_projections::views::{Calls, Gate, KeyRow, Lineage, OpenWork, Work};
 use whodid_store::Snapshot;
 
 /// What a key names.
@@ -40,11 +40,15 @@ impl Session {
     }
 
     /// Like [`result`](Self::result), for a caller who has done the work and finds it [`Resumed::Over`].
-    /// If the lease ended before the disk showed that work, this records a gap.
+    /// If the lease ended before the disk showed that work, or the call was taken for interrupted
+    /// while it still ran, this records a gap.
     pub async fn report_late(&self, key: impl Into<Key>) -> Result<Option<Operation>> {
         let key = key.into();
         self.run(move |core, session| {
             let Some(result) = core.read(|snapshot| result_of(snapshot, session, &key))? else {
+                if core.read(|snapshot| is_interrupted_call(snapshot, session, &key))? {
+                    core.append(session, Gap { reason: GapReason::LateResult })?;
+                }
                 return Ok(None);
             };
             core.note_late_work(session, &result)?;
@@ -57,16 +61,25 @@ impl Session {
     /// has proved to be over. `is_over` picks them by key. Leases are settled from the disk.
     #[tracing::instrument(level = "debug", skip_all, fields(session = self.facts.no.0))]
     pub async fn end_open_work(&self, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
-        self.end_picked(move |open| is_over(&open.key)).await
+        self.end_picked(move |_, open| Ok(is_over(&open.key))).await
     }
 
-    async fn end_picked(&self, is_over: impl Fn(&OpenWork) -> bool + Send + 'static) -> Result<()> {
+    async fn end_picked(
+        &self,
+        is_over: impl Fn(&Snapshot, &OpenWork) -> Result<bool> + Send + 'static,
+    ) -> Result<()> {
         self.run(move |core, session| {
-            let open = core.read(|snapshot| Ok(snapshot.view::<Gate>()?.open_in(Some(session.root))?))?;
             let is_lease = |work| !matches!(work, Work::Operation(Manner::Apply { .. }));
-            let mut over =
-                open.iter().filter(|open| open.session == session.no && is_lease(open.work) && is_over(open));
-            over.try_for_each(|open| core.settle_without_result(open))
+            let over = core.read(|snapshot| {
+                let mut over = Vec::new();
+                for open in snapshot.view::<Gate>()?.open_in(Some(session.root))? {
+                    if open.session == session.no && is_lease(open.work) && is_over(snapshot, &open)? {
+                        over.push(open);
+                    }
+                }
+                Ok(over)
+            })?;
+            over.iter().try_for_each(|open| core.settle_without_result(open))
         })
         .await
     }
@@ -109,7 +122,22 @@ pub async fn resume_alike(session: &Session, prefix: &str, ended: Time) -> Resul
 
 /// Like [`Session::end_open_work`], and leaves opaque calls open.
 pub async fn end_leases(session: &Session, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
-    session.end_picked(move |open| matches!(open.work, Work::Operation(_)) && is_over(&open.key)).await
+    session.end_picked(move |_, open| Ok(matches!(open.work, Work::Operation(_)) && is_over(&open.key))).await
+}
+
+/// Like [`Session::end_open_work`], and leaves open the calls that were [detached](super::detach).
+pub async fn end_awaited(session: &Session, is_over: impl Fn(&Key) -> bool + Send + 'static) -> Result<()> {
+    session
+        .end_picked(move |snapshot, open| Ok(is_over(&open.key) && !is_detached(snapshot, open.position)?))
+        .await
+}
+
+fn is_interrupted_call(snapshot: &Snapshot, session: &SessionFacts, key: &Key) -> Result<bool> {
+    let Some(used) = use_of(snapshot, session, key)? else { return Ok(false) };
+    Ok(snapshot
+        .view::<Calls>()?
+        .call(used.operation)?
+        .is_some_and(|call| call.outcome == Outcome::Interrupted))
 }
 
 fn use_of(snapshot: &Snapshot, session: &SessionFacts, key: &Key) -> Result<Option<KeyRow>> {

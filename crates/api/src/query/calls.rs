@@ -114,9 +114,9 @@ impl Scope<'_> {
             seen: audit.iter().flat_map(|audit| &audit.seen).map(|seen| SeenPath(seen.logical())).collect(),
             seen_count: audit.map_or(0, |audit| audit.count),
             audit: match audit {
+                _ if row.ended.is_none() => AuditState::Pending,
                 Some(audit) if audit.is_complete() => AuditState::Complete,
                 Some(_) => AuditState::Incomplete,
-                None if row.ended.is_none() => AuditState::Pending,
                 None => AuditState::None,
             },
             not_seen: audit.map(NotSeen::by).unwrap_or_default(),

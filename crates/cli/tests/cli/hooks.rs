@@ -155,20 +155,49 @@ async fn a_generated_id_is_shown_short_and_is_found_by_that() {
 
 #[tokio::test]
 async fn a_background_shell_is_open_until_its_end_is_announced() {
+    let task = || json!({ "backgroundTaskId": "b" });
+    for (name, asked, response, said) in [
+        ("Bash", true, task(), "Command running in background with ID: b"),
+        ("Bash", false, task(), "start\nIt was moved to the background (ID: b)"),
+        ("Monitor", false, json!({ "taskId": "b", "timeoutMs": 9 }), "Monitor started (task b)"),
+    ] {
+        let world = World::new().await;
+        let a = Client::start(&world, "claude", "a");
+        a.write("0", "early", "a\n");
+        let call = tool("1", name, json!({ "command": "make", "run_in_background": asked }));
+        a.around(with(call.clone(), "tool_response", response), || world.put("early", "b\n"));
+        a.send("PostToolBatch", json!({ "tool_calls": [with(call, "tool_response", said)] }));
+        a.send("Stop", json!({ "background_tasks": [{ "id": "b" }] }));
+        a.send("PreToolUse", tool("2", "Bash", json!({ "command": "stopped by Esc" })));
+        a.send("UserPromptSubmit", json!({ "prompt": "go on" }));
+        assert_eq!(a.calls(&["outcome", "audit"]), ["pending pending", "interrupted complete"], "{said}");
+        world.put("late.o", "");
+        let notice = "<task-notification>\n<tool-use-id>1</tool-use-id>\n<status>failed</status>";
+        a.send("UserPromptSubmit", json!({ "prompt": notice }));
+        assert_eq!(a.calls(&["outcome", "seen"])[0], "failed [early,late.o]");
+        let changes = a.changes();
+        assert_eq!(changes["files"][0]["conflict"]["seen_during"].as_array().unwrap().len(), 1);
+        assert_eq!(changes["mode"], "full");
+    }
+}
+
+#[tokio::test]
+async fn a_shell_that_ran_on_after_its_audit_leaves_a_gap() {
     let world = World::new().await;
-    let a = Client::start(&world, "claude", "a");
-    let call = tool("1", "Bash", json!({ "command": "make", "run_in_background": true }));
-    a.around(with(call.clone(), "tool_response", json!({ "backgroundTaskId": "b" })), || {});
-    a.send(
-        "PostToolBatch",
-        json!({ "tool_calls": [with(call, "tool_response", "Command running in background with ID: b")] }),
-    );
-    a.send("Stop", json!({ "background_tasks": [{ "id": "b" }] }));
-    assert_eq!(a.calls(&["outcome"]), ["pending"]);
-    world.put("late.o", "");
-    let notice = "<task-notification>\n<tool-use-id>1</tool-use-id>\n<status>failed</status>";
-    a.send("UserPromptSubmit", json!({ "prompt": notice }));
-    assert_eq!(a.calls(&["outcome", "seen"]), ["failed [late.o]"]);
+    let call = tool("1", "Bash", json!({ "command": "make" }));
+    for event in ["PostToolUse", "PostToolUseFailure"] {
+        let a = Client::start(&world, "claude", event);
+        a.send("PreToolUse", call.clone());
+        a.send("Stop", json!({}));
+        a.send(event, call.clone());
+        assert_eq!(a.changes()["coverage"]["gap_reasons"], json!(["late_result"]));
+    }
+    for is_interrupt in [false, true] {
+        let a = Client::start(&world, "claude", &format!("twice-{is_interrupt}"));
+        a.send("PreToolUse", call.clone());
+        (0..2).for_each(|_| a.send("PostToolUseFailure", with(call.clone(), "is_interrupt", is_interrupt)));
+        assert_eq!(a.changes()["mode"], "full");
+    }
 }
 
 #[tokio::test]

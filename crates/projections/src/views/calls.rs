@@ -31,7 +31,7 @@ pub struct CallRow {
     pub outcome: Outcome,
     /// Where and when it ended.
     pub ended: Option<(Position, Time)>,
-    /// Where its audit is in the log.
+    /// Where its latest audit is in the log. An open call has one once it has gone to the background.
     pub audit: Option<Position>,
 }
 
@@ -47,14 +47,18 @@ impl Calls {
         Ok(rows.map(|row| self.call(row?.0.1)?.ok_or(ViewError::Damaged)))
     }
 
-    /// The calls of any root whose audits, taken after `after`, list `path`. The latest is first.
+    /// The calls of any root whose latest audits, taken after `after`, list `path`. The latest is first.
     pub fn seeing(
         &self,
         path: &CanonicalPath,
         after: Position,
     ) -> Result<impl Iterator<Item = Result<CallRow>> + use<'_>> {
         let rows = self.seen.scan(Span::prefix((path,)).after((path, after)), Order::Descending)?;
-        Ok(rows.map(|row| self.call(row?.1)?.ok_or(ViewError::Damaged)))
+        let call = |((_, audit), call)| {
+            let call = self.call(call)?.ok_or(ViewError::Damaged)?;
+            Ok((call.audit == Some(audit)).then_some(call))
+        };
+        Ok(rows.filter_map(move |row| row.and_then(call).transpose()))
     }
 
     /// The verdict of a session's latest guarded run.

@@ -177,7 +177,8 @@ fn edit(input: &Object, response: &Object, found: Option<&str>) -> Option<Replac
 }
 
 fn outcome(response: &Object) -> Outcome {
-    if response.has("backgroundTaskId") {
+    let is_monitor = response.has("taskId") && response.has("timeoutMs");
+    if is_monitor || response.has("backgroundTaskId") {
         Outcome::Pending
     } else if response.is_set("interrupted") {
         Outcome::Interrupted
