@@ -33,8 +33,11 @@ export async function printed(binary: string, ...args: string[]): Promise<string
   return (await promisify(execFile)(resolve(binary), args, { timeout: 30_000, maxBuffer: 1 << 24 })).stdout;
 }
 
-export const versionOf = async (binary: string) =>
-  (await printed(binary, "--version")).replace("whodid", "").trim();
+export async function versionOf(binary: string): Promise<string> {
+  const version = /^whodid (\d+\.\d+\.\d+(?:[-+]\S+)?)\s*$/.exec(await printed(binary, "--version"))?.[1];
+  if (version === undefined) throw new PinError(`${binary} is not whodid: its version is not "whodid X.Y.Z"`);
+  return version;
+}
 
 async function digestOf(binary: string): Promise<string> {
   const hash = createHash("sha256");

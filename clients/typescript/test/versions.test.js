@@ -144,6 +144,8 @@ test("the release check takes engine, pin, client and types in that order", asyn
   await check(next, BINARY);
   await check(next, next);
   await assert.rejects(check(BINARY, next), { step: "engine" });
+  await assert.rejects(check(process.execPath, BINARY), { step: "engine", message: /is not whodid/ });
+  await assert.rejects(check(release(world, "latest"), BINARY), { step: "engine", message: /is not whodid/ });
   await assert.rejects(check(release(world, "10.0.0-rc.1"), next), { step: "engine" });
   await assert.rejects(check(next, BINARY, next), { step: "pin" });
   await assert.rejects(check(BINARY, old), { step: "client" });
