@@ -14,6 +14,8 @@ import { UNSEEN, below, clock, counted, dotted, number } from "./words.js";
 const LISTED_PATHS = 5;
 /** More quiet calls than this are folded away, so that they don't drown the telling ones. */
 const LISTED_QUIET = 3;
+/** An audit leaves out what receipts explain, which may be all that a call did. */
+const QUIET = "nothing seen in the workspace beyond any receipts";
 
 /** @param {P.UnknownCall} call */
 const isQuiet = (call) => call.audit === "complete" && call.seen_count === 0;
@@ -55,7 +57,7 @@ export function uncertainty(scene, count) {
             h(
               "summary",
               {},
-              `${counted(quiet.length, "call")} with nothing seen in the workspace; outside it, nothing was watched`,
+              `${counted(quiet.length, "call")} with ${QUIET}; outside it, nothing was watched`,
             ),
             list(quiet),
           ),
@@ -95,7 +97,7 @@ export const differed = (call) =>
 /** @param {P.UnknownCall} call */
 export const auditWords = (call) =>
   ({
-    complete: isQuiet(call) && "nothing seen in the workspace",
+    complete: isQuiet(call) && QUIET,
     incomplete: "audit incomplete, so more may have differed",
     pending: "still running",
     none: "not audited",

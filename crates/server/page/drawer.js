@@ -59,7 +59,12 @@ function relatedCommits(related, { commits, in_git }) {
 /** @param {Scene} scene @param {number} call */
 function callCard(scene, call) {
   const { session, at } = scene;
-  const entry = askTimeline(scene, all("lane").at(-1)).data?.entries.find((entry) => entry.position === call);
+  const after = all("lane").at(-1);
+  const page = askTimeline(scene, after).data;
+  // Traced edits have their call's position, and may go on over several pages.
+  const entries = page?.entries.filter((entry) => entry.position === call) ?? [];
+  const [entry] = entries;
+  const receipts = after || page?.next ? "Receipts in this part of the timeline" : "Receipts";
   const [first] =
     ask(`${session} ${call}`, "/v1/calls", { session, at, after: `${Math.max(call - 1, 0)}.0`, rows: 1 }).data
       ?.unknown ?? [];
@@ -81,7 +86,11 @@ function callCard(scene, call) {
         h("span", {}, sessionLink(known.session)),
         outcomeBadge(known.outcome),
       ),
-    entry && listed("Paths", entry.paths.map(pathName), entry.more_paths),
+    listed(
+      opaque ? receipts : "Paths",
+      entries.flatMap(({ paths }) => paths.map(pathName)),
+      entries.reduce((sum, { more_paths }) => sum + more_paths, 0),
+    ),
     opaque && [
       h(
         "p.caveat",

@@ -272,3 +272,54 @@ test("an undo is not called a subagent", async (t) => {
   const { page } = await open(t, `${server.page}&session=${encodeURIComponent(SESSION)}`);
   await shows(page, /subagent af9c23c8 · also undo-\d+/, ".file .note");
 });
+
+/** @param {...string} paths */
+const writing = (...paths) => ({
+  steps: paths.map((path) => ({ do: /** @type {const} */ ("write"), path, content: "1\n" })),
+});
+const SHELL = { route: "shell", panel: "window" };
+
+/** A session in a repository whose one old commit has the file `old`. @param {Scope} scope */
+async function chatInRepository(scope) {
+  const world = makeWorld(scope);
+  world.put("../store/config.toml", '[limits]\naudit_time = "1h"\n');
+  world.sh(`git init -qb main; git config user.name Test; git config user.email test@example.invalid
+    touch old; git add old; GIT_COMMITTER_DATE=2020-01-01T00:00:00Z git commit -qm Old`);
+  const server = await world.whodid("serve");
+  const ledger = await ledgerAt(server.address);
+  const chat = await ledger.start({ id: "chat", folder: world.work });
+  /** A call that awaits `meanwhile`, and then makes an empty commit. @param {() => Promise<unknown>} meanwhile */
+  const commit = (meanwhile) => {
+    const command = "git commit --allow-empty -m Own";
+    return chat.call(SHELL, { tool: "Bash", command }, async () => {
+      await meanwhile();
+      // Git's own clock may lag behind the ledger's.
+      const output = world.sh(`GIT_COMMITTER_DATE=${new Date().toISOString()} ${command}`);
+      return { outcome: "applied", output };
+    });
+  };
+  return { world, link: server.page, ledger, chat, commit };
+}
+
+test("a call's receipts are listed, and its quiet audit does not deny them", async (t) => {
+  const { link, ledger, chat } = await chatInRepository(t);
+  await chat.call(SHELL, { tool: "Bash", command: "make" }, async () => {
+    await chat.apply(AGENT, writing("a"));
+    await chat.apply(AGENT, writing(...Array.from({ length: 25 }, (_, index) => `b${index}`)));
+    return { outcome: "applied" };
+  });
+  // Traced edits have their call's position.
+  const json = await ledger.get("/v1/timeline", { session: chat.id });
+  for (const entry of json.entries) entry.position = json.entries[0]?.position ?? 0;
+  const { page } = await open(t, link);
+  await page.route("**/v1/timeline?*", (route) => route.fulfill({ json }));
+  await page.reload();
+  await page.locator(".mark.edit").last().click();
+  await shows(page, /Receiptsab0.*5 more/, ".drawer");
+  for (const part of [".drawer", ".uncertainty"])
+    await shows(page, "nothing seen in the workspace beyond any receipts", part);
+
+  json.next = "1000.0";
+  await page.reload();
+  await shows(page, "Receipts in this part of the timeline", ".drawer");
+});
