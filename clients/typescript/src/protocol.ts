@@ -1555,6 +1555,8 @@ export interface components {
         };
         /** @description An opaque call, or an operation that has ended. */
         TimelineEntry: {
+            /** @description A call's id, as a commit's link names it. */
+            call: string | null;
             /** @description When it ended. */
             ended: string | null;
             /** @description Which of the two it is. */

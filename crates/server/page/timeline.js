@@ -10,7 +10,10 @@ import { clock, counted, dated, spaced } from "./words.js";
 /** @import * as P from "../../../clients/typescript/src/protocol.js" */
 /** @import { View } from "./dom.js" */
 /** @import { Scene } from "./parts.js" */
-/** @typedef {{ when: number, time: string, entry?: P.TimelineEntry, commit?: P.CommitView }} Item */
+/**
+ * A commit has the `position` of the call that made it, if that is on the page.
+ * @typedef {{ when: number, position: number, time: string, entry?: P.TimelineEntry, commit?: P.CommitView }} Item
+ */
 
 /** Marks between two labels of the time axis. */
 const TICK = 6;
@@ -67,12 +70,32 @@ export function timeline(scene) {
  * @returns {Item[]}
  */
 function inOrder(entries, commits, [from, until]) {
-  // Git keeps whole seconds, so a commit comes after everything in its second.
-  const made = commits.map((commit) => ({ when: Date.parse(commit.time) + 999, time: commit.time, commit }));
   return [
-    ...entries.map((entry) => ({ when: Date.parse(entry.time), time: entry.time, entry })),
-    ...made.filter(({ when }) => when >= from && when < until),
-  ].sort((a, b) => a.when - b.when);
+    ...entries.map((entry) => ({
+      when: Date.parse(entry.time),
+      position: entry.position,
+      time: entry.time,
+      entry,
+    })),
+    ...commits
+      .filter((commit) => lastInstant(commit) >= from && lastInstant(commit) < until)
+      .map((commit) => commitItem(commit, entries)),
+  ].sort((a, b) => a.when - b.when || a.position - b.position);
+}
+
+/** Git keeps whole seconds. @param {P.CommitView} commit */
+const lastInstant = (commit) => Date.parse(commit.time) + 999;
+
+/**
+ * A commit stands where its span of edits ends: as late as its second and its call allow.
+ * @param {P.CommitView} commit @param {P.TimelineEntry[]} entries
+ * @returns {Item}
+ */
+function commitItem(commit, entries) {
+  const call = entries.find(({ call }) => call !== null && call === commit.links[0]?.call);
+  const [began, ended] = [call ? Date.parse(call.time) : 0, call?.ended ? Date.parse(call.ended) : Infinity];
+  const when = Math.max(began, Math.min(lastInstant(commit), ended));
+  return { when, position: call?.position ?? Infinity, time: commit.time, commit };
 }
 
 /** @param {P.Timeline | undefined} page */
@@ -93,18 +116,21 @@ function lanes(scene, items) {
     items.find(({ entry }) => entry);
   /** @type {View[]} */
   const marks = [];
+  /** The columns of the calls since the last commit, which a bridge can reach. @type {Map<number, number>} */
+  const calls = new Map();
   let sinceTick = TICK;
   for (const [index, item] of items.entries()) {
     const { entry, commit } = item;
     if (missingEdit(commit?.links[0])) {
       const words = "No edit seen: missing evidence, not a defect";
-      // It reaches back to the mark before the commit, which is usually the call that made it.
       const to = columns.push(BRIDGE);
-      const style = `grid-column: ${items[index - 1]?.entry ? to - 1 : to} / ${to + 1}`;
+      const style = `grid-column: ${calls.get(item.position) ?? to} / ${to + 1}`;
       marks.push(h("span.bridge", { key: `bridge ${commit?.hash}`, style }, words));
     }
     const share = Math.round((1000 * ((items[index + 1]?.when ?? item.when) - item.when)) / span);
     const style = `grid-column: ${columns.push(`minmax(${commit ? "max-content" : "24px"}, ${share}fr)`)}`;
+    if (commit) calls.clear();
+    if (entry?.kind === "call") calls.set(entry.position, columns.length);
     if (commit) marks.push(commitMark(scene, commit, style));
     if (entry) marks.push(entryMark(scene, entry, { style, tabindex: item === tabStop ? 0 : -1 }));
     if (commit || (++sinceTick > TICK && hasRoomForTick(items, index))) {

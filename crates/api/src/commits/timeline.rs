@@ -35,6 +35,8 @@ exposed! {
         pub kind: EntryKind,
         /// Its session.
         pub session: SessionId,
+        /// A call's id, as a commit's link names it.
+        pub call: Option<Key>,
         /// Its route.
         pub route: Route,
         /// A call's command, without secrets.
@@ -108,6 +110,7 @@ impl Scope<'_> {
                 position: call.position,
                 kind: EntryKind::Call,
                 session: session.id.clone(),
+                call: Some(call.opened.key),
                 route: call.opened.route,
                 summary: shown_summary(&session, call.opened.summary),
                 outcome: call.outcome,
@@ -120,6 +123,7 @@ impl Scope<'_> {
                 position: settled.operation(record.position),
                 kind: EntryKind::Edit,
                 session: session.id.clone(),
+                call: None,
                 route: settled.route.clone(),
                 summary: None,
                 outcome: settled.outcome,

@@ -323,3 +323,25 @@ test("a call's receipts are listed, and its quiet audit does not deny them", asy
   await page.reload();
   await shows(page, "Receipts in this part of the timeline", ".drawer");
 });
+
+test("a commit stands at the end of its call, and its bridge begins at that call", async (t) => {
+  const { link, ledger, chat, commit } = await chatInRepository(t);
+  await commit(() => chat.apply(AGENT, writing("during")));
+  await chat.apply(AGENT, writing("after"));
+  await chat.call(SHELL, { tool: "Bash", command: "ls" }, () => ({ outcome: "applied" }));
+  // All of it falls in one second, and the later edit begins just as the call ends.
+  const json = await ledger.get("/v1/timeline", { session: chat.id });
+  for (const made of json.commits) made.time = "2030-01-01T00:00:00.000Z";
+  for (const [index, entry] of json.entries.entries()) {
+    entry.time = `2030-01-01T00:00:00.${index}00Z`;
+    entry.ended = `2030-01-01T00:00:00.${index + 2}00Z`;
+  }
+  const { page } = await open(t, link);
+  await page.route("**/v1/timeline?*", (route) => route.fulfill({ json }));
+  await page.reload();
+  await page.locator(".lanes .bridge").waitFor();
+  const columns = await page
+    .locator(".lanes :is(button, .bridge)")
+    .evaluateAll((marks) => marks.map((mark) => `${mark.classList[0]} ${mark.style.gridColumn}`));
+  assert.deepEqual(columns, ["mark 2", "mark 3", "bridge 2 / 5", "commit 5", "mark 6", "mark 7"]);
+});
