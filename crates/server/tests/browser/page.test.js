@@ -345,3 +345,26 @@ test("a commit stands at the end of its call, and its bridge begins at that call
     .evaluateAll((marks) => marks.map((mark) => `${mark.classList[0]} ${mark.style.gridColumn}`));
   assert.deepEqual(columns, ["mark 2", "mark 3", "bridge 2 / 5", "commit 5", "mark 6", "mark 7"]);
 });
+
+test("a replay has no commit that was made later", async (t) => {
+  const { world, link, ledger, chat, commit } = await chatInRepository(t);
+  const now = async () => (await ledger.get("/v1/position", {})).position;
+  await chat.apply(AGENT, writing("old"));
+  const positions = [await now()];
+  await commit(async () => positions.push(await now()));
+  positions.push(await now());
+  world.sh("GIT_COMMITTER_DATE=2090-01-01T00:00:00Z git commit -qam Later");
+  const lanes = [];
+  for (const at of positions) {
+    const { commits, neighbours } = await ledger.get("/v1/timeline", { session: chat.id, at });
+    lanes.push([commits.map(({ subject }) => subject), neighbours]);
+  }
+  assert.deepEqual(lanes, [
+    [["Old"], true],
+    [[], false],
+    [["Own"], false],
+  ]);
+  const { page } = await open(t, `${link}&at=${positions[0]}`);
+  await shows(page, "only share a path", ".timeline");
+  assert.equal(await page.locator(".lanes .commit").count(), 1);
+});
