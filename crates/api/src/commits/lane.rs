@@ -5,6 +5,7 @@ use super::repository::Repository;
 use super::view::CommitView;
 use crate::query::Scope;
 use crate::{Error, Result};
+use std::time::Duration;
 use whodid_events::Position;
 use whodid_projections::commits::Party;
 use whodid_projections::views::AppliedEdit;
@@ -27,7 +28,31 @@ impl<'a> Scope<'a> {
                 repository => repository?,
             };
         let party = repository.party(session.no)?;
-        Lane::new(repository, party).map(Some)
+        self.without_later_commits(Lane::new(repository, party)?).map(Some)
+    }
+
+    /// Git is read as it is now, so a view of the past drops the commits that may have come after it.
+    fn without_later_commits(&self, mut lane: Lane<'a>) -> Result<Lane<'a>> {
+        if !self.snapshot.is_rewound() {
+            return Ok(lane);
+        }
+        // The event there may be another root's, and erased or imported.
+        let last = self.snapshot.record(self.snapshot.position())?;
+        let then = last.map_or(self.root.active, |record| record.time.max(self.root.active));
+        let links = lane.repository.links_to(&lane.commits, &lane.party)?;
+        // Git keeps whole seconds, and the end of a commit's call tells more.
+        let were_made = Vec::from_iter(lane.commits.iter().zip(links).map(|(commit, link)| {
+            lane.repository.commits()[commit.index].time + Duration::from_secs(1) <= then
+                || link.call.is_some_and(|(_, call)| call.was_seen_to_end())
+        }));
+        lane.commits = lane
+            .commits
+            .into_iter()
+            .zip(were_made)
+            .filter_map(|(commit, was)| was.then_some(commit))
+            .collect();
+        lane.are_neighbours &= !lane.commits.is_empty();
+        Ok(lane)
     }
 }
 

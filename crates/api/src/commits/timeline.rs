@@ -4,7 +4,7 @@ use super::lane::Lane;
 use super::view::CommitView;
 use crate::query::{Scope, shown_summary};
 use crate::{Error, Page, Result, Session};
-use std::{ops::ControlFlow, time::Duration};
+use std::ops::ControlFlow;
 use whodid_events::*;
 use whodid_projections::views::Calls;
 use whodid_store::Selection;
@@ -70,7 +70,6 @@ impl Session {
         self.run(move |core, session| {
             core.query(session, |scope| {
                 let ((entries, next), lane) = (scope.entries(page)?, scope.lane()?);
-                let lane = lane.map(|lane| scope.without_later_commits(lane)).transpose()?;
                 let (in_git, neighbours) =
                     (lane.is_some(), lane.as_ref().is_some_and(|lane| lane.are_neighbours));
                 let commits = lane.filter(|_| page.after.is_none()).map_or(Ok(Vec::new()), Lane::show)?;
@@ -82,30 +81,6 @@ impl Session {
 }
 
 impl Scope<'_> {
-    /// Git is read as it is now, so a view of the past drops the commits that may have come after it.
-    fn without_later_commits<'a>(&self, mut lane: Lane<'a>) -> Result<Lane<'a>> {
-        if !self.snapshot.is_rewound() {
-            return Ok(lane);
-        }
-        // The event there may be another root's, and erased or imported.
-        let last = self.snapshot.record(self.snapshot.position())?;
-        let then = last.map_or(self.root.active, |record| record.time.max(self.root.active));
-        let links = lane.repository.links_to(&lane.commits, &lane.party)?;
-        // Git keeps whole seconds, and the end of a commit's call tells more.
-        let were_made = Vec::from_iter(lane.commits.iter().zip(links).map(|(commit, link)| {
-            lane.repository.commits()[commit.index].time + Duration::from_secs(1) <= then
-                || link.call.is_some_and(|(_, call)| call.was_seen_to_end())
-        }));
-        lane.commits = lane
-            .commits
-            .into_iter()
-            .zip(were_made)
-            .filter_map(|(commit, was)| was.then_some(commit))
-            .collect();
-        lane.are_neighbours &= !lane.commits.is_empty();
-        Ok(lane)
-    }
-
     fn entries(&self, page: Page) -> Result<(Vec<TimelineEntry>, Option<ReceiptId>)> {
         let limits = self.core.limits();
         let (calls, most) = (self.snapshot.view::<Calls>()?, page.size(limits)?);
