@@ -108,11 +108,11 @@ pub fn send_errand(
     parts: &[&[u8]],
     limits: &Limits,
 ) -> Option<Vec<u8>> {
-    let kin = || {
-        // As opening the store does: only a traced process can reach its recorder.
-        store.canonicalize().iter().for_each(|store| _ = wiring::tracer().knock(store));
-        with_surroundings(&kin())
-    };
+    // A traced hook works alone, since the watcher can't reach its recorder.
+    if store.canonicalize().is_ok_and(|store| wiring::tracer().knock(&store)) {
+        return None;
+    }
+    let kin = || with_surroundings(&kin());
     // The rest of the hook's time is for doing the work alone.
     let patience = Patience { greeting: limits.greeting_time(), answer: limits.hook_time / 5 * 3 };
     errands(store).ask(kin, parts, patience)

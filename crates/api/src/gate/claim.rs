@@ -170,7 +170,18 @@ impl Core {
         {
             start.mode = mode;
         }
-        Some(owned)
+        Some(owned.found.as_ref().and_then(|_| self.ahead_of_trace(case)).unwrap_or(owned))
+    }
+
+    /// The edit as made on the preimage, if a recorder has the rest. Its receipt comes after this
+    /// one, so it is the one that must end at the disk.
+    fn ahead_of_trace(&self, Case { declared, base, claim, word, .. }: &Case) -> Option<Owned> {
+        (*word == Word::Done && declared.verb != Verb::Move).then_some(())?;
+        let content =
+            claim.played_on(base).filter(|_| self.recorder_has_rest(declared.target.canonical()))?;
+        let mode = claim.mode.unwrap_or_else(|| self.file_mode(&base.state));
+        let after = self.file_version(&declared.target, mode, content);
+        Some(Owned::new(after, Outcome::Applied, Confidence::Declared))
     }
 
     fn judge_content(&self, case: &mut Case) -> Option<Owned> {

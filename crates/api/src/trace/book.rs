@@ -252,6 +252,14 @@ impl Book {
         }
     }
 
+    /// Whether the entry of `path` holds all that has happened there since its one open operation began.
+    pub fn has_rest(&self, path: &CanonicalPath) -> Result<bool> {
+        let Some(entry) = self.entries.get(path).filter(|entry| !entry.is_disturbed) else {
+            return Ok(false);
+        };
+        self.core.read(|snapshot| Others::new(&self.core, snapshot, &self.owners.run)?.begin_alike(entry))
+    }
+
     /// Puts receipts and refusals in the log.
     pub fn write(&mut self, extent: Extent) -> Result<()> {
         let (core, run) = (self.core.clone(), self.owners.run.clone());
@@ -314,9 +322,10 @@ impl Book {
             self.count_unchanged(&entry);
             return Ok(None);
         }
-        others.take_out(&mut entry, &mut after)?;
-        self.sieve.seen().counts.unseen += u64::from(!after.state().is_known());
-        Ok((!is_intended && !after.state().is_same(entry.before.state())).then_some((entry, after)))
+        let is_too_late = others.take_out(&mut entry, &mut after)?;
+        let is_change = !is_intended && !after.state().is_same(entry.before.state());
+        self.sieve.seen().counts.unseen += u64::from(!after.state().is_known() || is_change && is_too_late);
+        Ok((is_change && !is_too_late).then_some((entry, after)))
     }
 
     fn put_back(&mut self, entry: Entry) {

@@ -191,8 +191,25 @@ pub(super) struct Others<'a> {
     snapshot: &'a Snapshot,
     history: Arc<History>,
     run: &'a Owner,
-    /// What the root's open operations mean to leave at each path, and whether a call opened after them.
-    declared: HashMap<CanonicalPath, (State, bool)>,
+    declared: HashMap<CanonicalPath, Declared>,
+}
+
+/// What the root's latest open operation on a path says of it.
+struct Declared {
+    found: State,
+    intended: State,
+    /// A call opened after it.
+    is_overtaken: bool,
+    /// No other operation on the path is open.
+    is_alone: bool,
+}
+
+/// The receipts that a path has got since its entry began.
+struct Span {
+    first: State,
+    last: State,
+    /// The root of the last.
+    root: RootNo,
 }
 
 impl<'a> Others<'a> {
@@ -204,7 +221,10 @@ impl<'a> Others<'a> {
         for operation in open.iter().filter(|open| matches!(open.work, Work::Operation(_))) {
             let is_overtaken = last_call > Some(operation.position);
             for resource in query::record(snapshot, operation.position)?.event.resources() {
-                declared.insert(resource.target.canonical().clone(), (resource.after.clone(), is_overtaken));
+                let (path, found, intended) =
+                    (resource.target.canonical(), resource.before.clone(), resource.after.clone());
+                let is_alone = !declared.contains_key(path);
+                declared.insert(path.clone(), Declared { found, intended, is_overtaken, is_alone });
             }
         }
         Ok(Self { core, snapshot, history: snapshot.view()?, run, declared })
@@ -212,24 +232,39 @@ impl<'a> Others<'a> {
 
     /// Whether an open operation means to leave exactly `after` at `path`, and so will record it.
     pub fn intend(&self, path: &CanonicalPath, after: &State) -> bool {
-        self.declared.get(path).is_some_and(|(intended, _)| intended.has_same_content(after))
+        self.declared.get(path).is_some_and(|declared| declared.intended.has_same_content(after))
     }
 
     /// Whether an open operation may yet own what is at `path`. A failed edit's lease can stay
     /// open, so one counts only until a later call begins.
     pub fn may_claim(&self, path: &CanonicalPath) -> bool {
-        self.declared.get(path).is_some_and(|(_, is_overtaken)| !is_overtaken)
+        self.declared.get(path).is_some_and(|declared| !declared.is_overtaken)
     }
 
-    /// Takes out of the entry what others' receipts account for.
-    pub fn take_out(&self, entry: &mut Entry, after: &mut Sighting) -> Result<()> {
+    /// Whether the entry and its path's one open operation began with the same state, and no
+    /// receipt has come since.
+    pub fn begin_alike(&self, entry: &Entry) -> Result<bool> {
+        let only = self.declared.get(entry.path()).filter(|declared| declared.is_alone);
+        Ok(only.is_some_and(|it| it.found.is_same(entry.before.state()))
+            && self.span_during(entry)?.is_none())
+    }
+
+    /// Takes out of the entry what others' receipts account for. Returns whether what is left came
+    /// before a receipt of the run's own root, which it would seem to take back if it followed it.
+    pub fn take_out(&self, entry: &mut Entry, after: &mut Sighting) -> Result<bool> {
         let recalled =
             |state: &State| Ok::<_, crate::Error>(Sighting { version: self.core.recall(state)?, file: None });
+        let is_own = |root| root == self.run.session.root;
         match self.span_during(entry)? {
             // They came after the run was done.
-            Some((first, _)) if first.is_same(after.state()) => {}
-            Some((first, last)) if last.is_same(after.state()) => *after = recalled(&first)?,
-            Some((first, last)) if first.is_same(entry.before.state()) => entry.before = recalled(&last)?,
+            Some(Span { first, root, .. }) if first.is_same(after.state()) => return Ok(is_own(root)),
+            Some(Span { first, last, root }) if last.is_same(after.state()) => {
+                *after = recalled(&first)?;
+                return Ok(is_own(root));
+            }
+            Some(Span { first, last, .. }) if first.is_same(entry.before.state()) => {
+                entry.before = recalled(&last)?
+            }
             Some(_) => entry.is_disturbed = true,
             // What the run wrote went with the file that somebody else has replaced.
             None if !entry.may_have_replaced()
@@ -240,12 +275,11 @@ impl<'a> Others<'a> {
             }
             None => {}
         }
-        Ok(())
+        Ok(false)
     }
 
-    /// The first and the last state of the receipts that the path has got since the entry began.
-    fn span_during(&self, entry: &Entry) -> Result<Option<(State, State)>> {
-        let (since, mut span) = ((self.run.call, Position::MAX), None);
+    fn span_during(&self, entry: &Entry) -> Result<Option<Span>> {
+        let (since, mut span) = ((self.run.call, Position::MAX), None::<Span>);
         for found in self.history.between(entry.path(), since, Order::Descending)? {
             let found = found?;
             if found.time < entry.began
@@ -257,7 +291,8 @@ impl<'a> Others<'a> {
                 if found.time == entry.began && after.is_same(entry.before.state()) {
                     break;
                 } else if after.is_known() {
-                    span = Some((before, span.map_or(after, |(_, last)| last)));
+                    let (last, root) = span.map_or((after, found.root), |span| (span.last, span.root));
+                    span = Some(Span { first: before, last, root });
                 }
             }
         }

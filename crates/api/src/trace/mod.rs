@@ -22,7 +22,7 @@ use crate::{Guard, Result};
 use recorder::{Handle, Recorder};
 use std::process::{Child, Command};
 use std::{io, sync::Arc};
-use whodid_events::{Position, Reason};
+use whodid_events::{CanonicalPath, Position, Reason};
 use whodid_workspace::Launch;
 
 /// What tracing does about a write outside a run's scope.
@@ -82,6 +82,17 @@ impl Core {
     /// the log. So a hook finds a shell's receipts there, and appends its own after them.
     pub fn let_recorder_catch_up(&self) {
         self.tracer.knock(self.own_storage.as_path());
+    }
+
+    /// Whether this process's recorder has followed `path` from the preimage of its one open
+    /// operation, and so will give a receipt to all that the operation's does not own.
+    pub fn recorder_has_rest(&self, path: &CanonicalPath) -> bool {
+        self.tracer.knock(self.knock_for_rest().join(path.as_bytes()).as_path())
+    }
+
+    /// The path that is asked about follows it.
+    fn knock_for_rest(&self) -> CanonicalPath {
+        self.own_storage.join(b"rest")
     }
 
     /// The knock that only a recorder of the session's own root agrees to.

@@ -52,6 +52,8 @@ enum Order {
     /// With the folders that the call moves, from the first path of each pair to the second.
     Admit(Request, Vec<(Touch, Touch)>),
     CatchUp(Arc<dyn Caller>),
+    /// An operation asks whether it may leave the rest of a path's change to the run.
+    HasRest(CanonicalPath, Arc<dyn Caller>),
     Wake,
     /// The command has ended. The sender is dropped when its receipts are in the log.
     Settle(Sender<()>),
@@ -178,7 +180,12 @@ impl Recorder {
             Aim::Move(from, to) => (Vec::new(), vec![(from, to)]),
             Aim::Swap(one, other) => (Vec::new(), vec![(one.clone(), other.clone()), (other, one)]),
             Aim::Knock(word) if self.is_addressed(&word) => return Some(Order::CatchUp(caller)),
-            Aim::Knock(_) => Default::default(),
+            Aim::Knock(word) => match word.strip_prefix(self.core.knock_for_rest().as_path()) {
+                Ok(path) => {
+                    return Some(Order::HasRest(CanonicalPath::new(Path::new("/").join(path)), caller));
+                }
+                Err(_) => Default::default(),
+            },
             Aim::Unseen => {
                 self.sieve.seen().counts.unseen += 1;
                 Default::default()
@@ -318,6 +325,10 @@ impl Recorder {
                 self.book().owners.has_company = true;
                 let written = self.guarded(|| self.book().write(Extent::All));
                 caller.answer(written.map_or(Answer::Unrecordable, |()| Answer::Agree));
+            }
+            Order::HasRest(path, caller) => {
+                let has_rest = self.guarded(|| self.book().has_rest(&path)) == Some(true);
+                caller.answer(if has_rest { Answer::Agree } else { Answer::Unrecordable });
             }
             Order::Settle(_done) => {
                 self.guarded(|| self.book().write(Extent::Last));

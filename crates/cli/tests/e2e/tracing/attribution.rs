@@ -166,3 +166,60 @@ fn another_traced_run_is_an_outsider_too() {
     other.hear();
     assert_eq!((run.end(), other.end(), stage.nets()), (0, 0, vec![]));
 }
+
+/// `work` between the hooks of an edit of `a` that turns `two` into `2`.
+fn around_an_edit(stage: &Stage, work: &str) -> String {
+    let edit = json!({"file_path": stage.path("a"), "old_string": "two", "new_string": "2"});
+    hooked(stage, "claude", ("edit", "Edit"), edit, work)
+}
+
+#[test]
+fn what_the_run_writes_between_an_edits_hooks_gets_a_receipt_after_the_edits() {
+    for (work, added) in [
+        ("sed -i s/two/2/ a; sed -i s/three/3/ a", 2),
+        ("sed -i s/two/2/ a; sed -i 's/2/2;/' a", 1),
+        ("sed -i s/one/1/ a; whodid sessions; sed -i s/two/2/ a", 2),
+        ("sed -i s/one/1/ a; sed -i s/two/2/ a; sed -i s/three/3/ a", 3),
+        ("sed -i s/two/2/ a; chmod +x a", 1),
+    ] {
+        let stage = Stage::new("printf 'one\\ntwo\\nthree\\n' > a");
+        stage.run("", &around_an_edit(&stage, work));
+        assert_eq!(stage.rows(&["net", "added", "conflict"]), [format!("modified {added} null")], "{work}");
+        assert_eq!(history(&stage, "a"), ["claude declared", "run traced"], "{work}");
+        stage.sh(&format!("whodid undo {}; git diff --exit-code", stage.session()));
+    }
+}
+
+#[test]
+fn a_watcher_does_not_come_between_a_hook_and_its_recorder() {
+    let stage = Stage::new("printf 'one\\ntwo\\n' > a");
+    let mut watcher = Talk::start(stage.command("whodid").args(["watch", "--json"]));
+    watcher.hear();
+    let output = stage.traced("", &around_an_edit(&stage, "sed -i s/two/2/ a; sed -i s/one/1/ a")).output();
+    watcher.child.kill().and_then(|()| watcher.child.wait()).unwrap();
+    assert_eq!(history(&stage, "a"), ["claude declared", "run traced"], "{output:?}");
+}
+
+#[test]
+fn an_outsiders_write_before_an_edit_is_not_the_runs() {
+    let stage = Stage::new("printf 'one\\ntwo\\nthree\\n' > a");
+    let mut talk =
+        Talk::start(&mut stage.traced("", &around_an_edit(&stage, "echo; read; sed -i s/two/2/ a")));
+    talk.hear();
+    stage.sh("sed -i s/one/1/ a");
+    talk.go_on();
+    assert_eq!(talk.child.wait().unwrap().code(), Some(0));
+    assert_eq!(history(&stage, "a"), ["claude verified"]);
+    assert_eq!(stage.rows(&["net", "added", "conflict/kind"]), ["modified 1 interleaved"]);
+}
+
+#[test]
+fn a_write_that_has_no_place_after_an_edits_receipt_counts_as_unseen() {
+    // The edit does not fit the file as its first hook found it.
+    let stage = Stage::new("echo one > a");
+    let script = around_an_edit(&stage, "echo two >> a; sed -i s/two/2/ a")
+        .replace(r#""tool_response":{}"#, r#""tool_response":{"originalFile":"one\ntwo\n"}"#);
+    assert_eq!(stage.run("", &script)["trace"]["unseen"], 1);
+    assert_eq!(stage.rows(&["net", "conflict/kind"]), ["modified interleaved"]);
+    assert_eq!(stage.changes()["unknown"][0]["seen"], json!(["a"]));
+}
