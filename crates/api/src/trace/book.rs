@@ -104,6 +104,7 @@ impl Book {
     /// Reads what one call is about to change. Returns whether the budgets have room for it all.
     pub fn admit(&mut self, Request { wishes, caller, is_prompt }: &Request) -> Result<bool> {
         let owner = self.owners.of(&self.core, &**caller)?;
+        wishes.iter().for_each(|wish| self.make_way(&wish.touch.path, &owner));
         let (mut room, mut held, mut is_bare) = (self.room, self.held, false);
         let mut openings = Vec::new();
         for Wish { touch, is_carried } in wishes {
@@ -129,6 +130,37 @@ impl Book {
             }
         }
         Ok(true)
+    }
+
+    /// Ends the open entry that another call has at `path`. If that call may still write, nothing
+    /// tells the two apart from here on, so what follows is the run's.
+    fn make_way(&mut self, path: &CanonicalPath, owner: &Owner) {
+        // Until then, all is the run's.
+        if !self.owners.has_company {
+            return;
+        }
+        let is_anothers = |entry: &&mut Entry| entry.after.is_none() && entry.owner.call != owner.call;
+        let Some(entry) = self.entries.get_mut(path).filter(is_anothers) else { return };
+        let (is_busy, run) = (entry.is_busy(&*self.sieve.terrain), self.owners.run.clone());
+        if is_busy && entry.owner.call == run.call {
+            return;
+        }
+        let Some(now) = Sighting::of(&self.core, &entry.target) else {
+            entry.owner = run;
+            return;
+        };
+        let shared =
+            is_busy.then(|| Entry { owner: run.clone(), ..entry.sequel(self.core.now(), now.clone()) });
+        let Ok(room) = shared.as_ref().map_or(Ok(self.room), |shared| self.room.less(shared.cost())) else {
+            entry.owner = run;
+            return;
+        };
+        let ended = (entry.target.clone(), entry.touches);
+        self.room = room;
+        self.seal(ended, Some(now));
+        if let Some(shared) = shared {
+            self.open(path, Opening::Fresh(shared));
+        }
     }
 
     /// `None` if the path's entry is open and can go on as it is.

@@ -223,3 +223,39 @@ fn a_write_that_has_no_place_after_an_edits_receipt_counts_as_unseen() {
     assert_eq!(stage.rows(&["net", "conflict/kind"]), ["modified interleaved"]);
     assert_eq!(stage.changes()["unknown"][0]["seen"], json!(["a"]));
 }
+
+/// `work` while Codex's subagents `x` and `y` each have a shell call open, named like themselves.
+fn in_two_calls(stage: &Stage, work: &str) -> String {
+    let call = |id: &str, work: &str| {
+        hooked(stage, "codex", (id, "Bash"), json!({"command": id}), work).replace(
+            &format!(r#""tool_use_id":"{id}""#),
+            &format!(r#""tool_use_id":"{id}","agent_id":"{id}""#),
+        )
+    };
+    call("x", &call("y", work))
+}
+
+/// The session that blame names for each line of `a`; the run's is `run`.
+fn authors(stage: &Stage) -> Vec<String> {
+    let author =
+        |line: &str| if line.starts_with("run:") { "run" } else { line.split(' ').next().unwrap() }.into();
+    stage.sh("whodid blame a").lines().map(author).collect()
+}
+
+#[test]
+fn calls_that_write_a_file_in_turn_each_get_their_own_lines() {
+    let stage = Stage::new("");
+    let work = "for id in x y x y x y; do CODEX_TOOL_CALL_ID=$id sh -c 'echo $0 >> a' $((++n)); done";
+    stage.run("", &in_two_calls(&stage, work));
+    assert_eq!(authors(&stage), ["codex:s/x", "codex:s/y"].repeat(3));
+}
+
+#[test]
+fn what_is_written_while_two_calls_have_a_file_open_is_the_runs() {
+    let stage = Stage::new("");
+    let work = r#"CODEX_TOOL_CALL_ID=x sh -c 'exec 3>>a; echo alone >&3
+        CODEX_TOOL_CALL_ID=y sh -c "echo second >> a" 3>&-; echo first >&3'"#;
+    stage.run("", &in_two_calls(&stage, work));
+    assert_eq!(authors(&stage), ["codex:s/x", "run", "run"]);
+    stage.sh(&format!("whodid undo {}; test ! -e a", stage.session()));
+}
