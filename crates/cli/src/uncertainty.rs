@@ -8,6 +8,8 @@ use whodid::*;
 const LISTED_CALLS: usize = 10;
 /// And so many paths for each.
 const LISTED_PATHS: usize = 5;
+/// An audit leaves out what receipts explain, which under a trace may be all that a call did.
+const QUIET: &str = "nothing seen in the workspace beyond receipts";
 
 pub fn write(out: &mut dyn Write, changed: &FilesChanged) -> io::Result<()> {
     let count = changed.coverage.unknown;
@@ -26,7 +28,7 @@ pub fn write(out: &mut dyn Write, changed: &FilesChanged) -> io::Result<()> {
     let all_quiet = count == changed.unknown.len() as u64 && calls.iter().all(|call| is_quiet(call));
     let mut footer = match count - listed.len() as u64 {
         0 => Vec::new(),
-        more if all_quiet => vec![format!("{more} more; nothing seen in the workspace")],
+        more if all_quiet => vec![format!("{more} more; {QUIET}")],
         more => vec![format!("{more} more, which --json lists")],
     };
     let skipped = |kind| changed.unknown.iter().flat_map(|call| &call.not_seen).any(|gap| gap.kind == kind);
@@ -67,11 +69,7 @@ fn findings(call: &UnknownCall) -> String {
         findings.push(format!("differed {when}, writer unknown: {}", paths.join(", ")));
     }
     findings.extend(match call.audit {
-        AuditState::Complete => {
-            // An audit leaves out what receipts explain, which for a run may be all that it did.
-            let beyond = if call.tool.as_str() == "run" { " beyond its receipts" } else { "" };
-            is_quiet(call).then(|| paint(DIM, format_args!("nothing seen in the workspace{beyond}")))
-        }
+        AuditState::Complete => is_quiet(call).then(|| paint(DIM, QUIET)),
         AuditState::Incomplete => {
             let gap = call.not_seen.iter().find(|gap| gap.kind.is_gap()).map(not_seen).unwrap_or_default();
             Some(paint(UNSURE, format_args!("audit incomplete: {gap}")))

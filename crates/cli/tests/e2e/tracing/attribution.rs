@@ -259,3 +259,11 @@ fn what_is_written_while_two_calls_have_a_file_open_is_the_runs() {
     assert_eq!(authors(&stage), ["codex:s/x", "run", "run"]);
     stage.sh(&format!("whodid undo {}; test ! -e a", stage.session()));
 }
+
+#[test]
+fn a_shell_call_whose_writes_have_receipts_is_not_said_to_have_changed_nothing() {
+    let stage = Stage::new("");
+    stage.run("", &hooked(&stage, "claude", ("call", "Bash"), json!({"command": "work"}), "touch a"));
+    let said = stage.sh("whodid");
+    assert_eq!(said.matches("nothing seen in the workspace beyond receipts").count(), 2, "{said}");
+}

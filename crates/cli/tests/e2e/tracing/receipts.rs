@@ -169,7 +169,7 @@ fn an_undo_that_needs_a_fifo_back_is_refused_whole() {
     let after = stage.tree();
     let said = stage.sh(&format!("! whodid undo {}", stage.session()));
     assert!(said.contains("pipe  a FIFO, socket or device was here"), "{said}");
-    assert!(said.contains("nothing seen in the workspace beyond its receipts"), "{said}");
+    assert!(said.contains("nothing seen in the workspace beyond receipts"), "{said}");
     assert_eq!(stage.tree(), after);
 }
 
