@@ -55,7 +55,7 @@ pub fn rows(calls: &[&UnknownCall]) -> Columns {
 }
 
 fn is_quiet(call: &UnknownCall) -> bool {
-    call.audit == AuditState::Complete && call.seen_count == 0
+    call.audit == AuditState::Complete && call.seen_count == 0 && call.outcome != Outcome::Interrupted
 }
 
 fn findings(call: &UnknownCall) -> String {
@@ -69,7 +69,10 @@ fn findings(call: &UnknownCall) -> String {
         findings.push(format!("differed {when}, writer unknown: {}", paths.join(", ")));
     }
     findings.extend(match call.audit {
-        AuditState::Complete => is_quiet(call).then(|| paint(DIM, QUIET)),
+        AuditState::Complete if is_quiet(call) => Some(paint(DIM, QUIET)),
+        AuditState::Complete => {
+            (call.seen_count == 0).then(|| paint(DIM, "nothing seen by its audit, but it may have run on"))
+        }
         AuditState::Incomplete => {
             let gap = call.not_seen.iter().find(|gap| gap.kind.is_gap()).map(not_seen).unwrap_or_default();
             Some(paint(UNSURE, format_args!("audit incomplete: {gap}")))

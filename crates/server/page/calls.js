@@ -15,10 +15,11 @@ const LISTED_PATHS = 5;
 /** More quiet calls than this are folded away, so that they don't drown the telling ones. */
 const LISTED_QUIET = 3;
 /** An audit leaves out what receipts explain, which may be all that a call did. */
-const QUIET = "nothing seen in the workspace beyond any receipts";
+const QUIET = "nothing seen in the workspace beyond receipts";
 
 /** @param {P.UnknownCall} call */
-const isQuiet = (call) => call.audit === "complete" && call.seen_count === 0;
+const isQuiet = (call) =>
+  call.audit === "complete" && call.seen_count === 0 && call.outcome !== "interrupted";
 
 /** @param {Scene} scene @param {number} count */
 export function uncertainty(scene, count) {
@@ -97,7 +98,9 @@ export const differed = (call) =>
 /** @param {P.UnknownCall} call */
 export const auditWords = (call) =>
   ({
-    complete: isQuiet(call) && QUIET,
+    complete: isQuiet(call)
+      ? QUIET
+      : call.seen_count === 0 && "nothing seen by its audit, but it may have run on",
     incomplete: "audit incomplete, so more may have differed",
     pending: "still running",
     none: "not audited",

@@ -189,6 +189,8 @@ async fn a_shell_that_ran_on_after_its_audit_leaves_a_gap() {
         let a = Client::start(&world, "claude", event);
         a.send("PreToolUse", call.clone());
         a.send("Stop", json!({}));
+        let shown = String::from_utf8(stdout(&world, &["changes", &format!("claude:{event}")])).unwrap();
+        assert!(shown.contains("it may have run on"), "{shown}");
         a.send(event, call.clone());
         assert_eq!(a.changes()["coverage"]["gap_reasons"], json!(["late_result"]));
     }

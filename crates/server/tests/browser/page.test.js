@@ -317,7 +317,7 @@ test("a call's receipts are listed, and its quiet audit does not deny them", asy
   await page.locator(".mark.edit").last().click();
   await shows(page, /Receiptsab0.*5 more/, ".drawer");
   for (const part of [".drawer", ".uncertainty"])
-    await shows(page, "nothing seen in the workspace beyond any receipts", part);
+    await shows(page, "nothing seen in the workspace beyond receipts", part);
 
   json.next = "1000.0";
   await page.reload();
