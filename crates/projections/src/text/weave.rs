@@ -48,18 +48,18 @@ impl OwnChange {
 /// writer's line our own, so in `old` such a line is spelled as in `new`.
 fn overlook_last_ending<'a>(weave: &[Strand], old: &mut [&'a [u8]], new: &[&'a [u8]]) {
     let is_ended = |bare: &[u8], ended: &[u8]| matches!(ended.strip_prefix(bare), Some(b"\n" | b"\r\n"));
+    let copies = |lines: &[&[u8]], line: &[u8]| lines.iter().filter(|other| **other == line).count();
     let live = weave.iter().filter(|strand| strand.live);
     let is_theirs = |strand: &Strand, line: &[u8]| strand.text != line || !strand.in_result;
-    let mut lines = Vec::from_iter(live.zip(old).map(|(strand, line)| (is_theirs(strand, line), line)));
-    if let Some((true, last)) = lines.last_mut()
-        && new.last() != Some(last)
-        && let Some(ended) = new.iter().rfind(|line| is_ended(last, line))
-    {
-        **last = ended;
-    } else if let Some(last) = new.last()
-        && let Some((true, ended)) = lines.iter_mut().rfind(|(_, line)| *line == last || is_ended(last, line))
-    {
-        **ended = last;
+    let theirs = Vec::from_iter(live.zip(&*old).map(|(strand, line)| is_theirs(strand, line)));
+    let (Some(&old_last), Some(&new_last)) = (old.last(), new.last()) else { return };
+    let gained = new.iter().rfind(|line| is_ended(old_last, line)).map(|&ended| (old.len() - 1, ended));
+    let lost = old.iter().rposition(|line| is_ended(new_last, line)).map(|place| (place, new_last));
+    for (place, spelling) in gained.into_iter().chain(lost) {
+        let has_gone = copies(new, old[place]) < copies(old, old[place]);
+        if theirs[place] && has_gone && copies(new, spelling) > copies(old, spelling) {
+            old[place] = spelling;
+        }
     }
 }
 

@@ -138,6 +138,7 @@ fn anothers_line_does_not_become_own_by_its_ending() {
         ("A\ntheirs", "A\ntheirs\r\nown", "A\nown"),
         ("A\ntheirs\n", "own\ntheirs", "own\n"),
         ("A\ntheirs", "A\ntheirs, reworded\n", "A\ntheirs, reworded\n"),
+        ("}\nA\n", "}\nA\nown\n}", "A\nown\n}"),
         ("theirs\nA", "theirs\nA\nown", "A\nown"),
     ] {
         let change = OwnChange::of(&[("a\n", "A\n"), (before, after)]);
