@@ -6,7 +6,7 @@ use super::view::CommitView;
 use crate::query::Scope;
 use crate::{Error, Result};
 use std::time::Duration;
-use whodid_events::Position;
+use whodid_events::{Position, Time};
 use whodid_projections::commits::Party;
 use whodid_projections::views::AppliedEdit;
 
@@ -28,40 +28,32 @@ impl<'a> Scope<'a> {
                 repository => repository?,
             };
         let party = repository.party(session.no)?;
-        self.without_later_commits(Lane::new(repository, party)?).map(Some)
-    }
-
-    /// Git is read as it is now, so a view of the past drops the commits that may have come after it.
-    fn without_later_commits(&self, mut lane: Lane<'a>) -> Result<Lane<'a>> {
-        if !self.snapshot.is_rewound() {
-            return Ok(lane);
-        }
         // The event there may be another root's, and erased or imported.
-        let last = self.snapshot.record(self.snapshot.position())?;
-        let then = last.map_or(self.root.active, |record| record.time.max(self.root.active));
-        let links = lane.repository.links_to(&lane.commits, &lane.party)?;
-        // Git keeps whole seconds, and the end of a commit's call tells more.
-        let were_made = Vec::from_iter(lane.commits.iter().zip(links).map(|(commit, link)| {
-            lane.repository.commits()[commit.index].time + Duration::from_secs(1) <= then
-                || link.call.is_some_and(|(_, call)| call.was_seen_to_end())
-        }));
-        lane.commits = lane
-            .commits
-            .into_iter()
-            .zip(were_made)
-            .filter_map(|(commit, was)| was.then_some(commit))
-            .collect();
-        lane.are_neighbours &= !lane.commits.is_empty();
-        Ok(lane)
+        let then = || {
+            let last = snapshot.record(snapshot.position())?;
+            Ok::<_, Error>(last.map_or(self.root.active, |record| record.time.max(self.root.active)))
+        };
+        Lane::new(repository, party, snapshot.is_rewound().then(then).transpose()?).map(Some)
     }
 }
 
 impl<'a> Lane<'a> {
-    fn new(repository: Repository<'a>, party: Party) -> Result<Self> {
+    /// Git is read as it is now, so a view of the past drops the commits that may have come after `then`.
+    fn new(repository: Repository<'a>, party: Party, then: Option<Time>) -> Result<Self> {
+        // Git keeps whole seconds, and the end of a commit's call tells more.
+        let is_past = |time| then.is_none_or(|then| time + Duration::from_secs(1) <= then);
+        let past = repository.commits().partition_point(|commit| is_past(commit.time));
         let mut commits = repository.open(repository.join.direct(&party))?;
+        if then.is_some() {
+            let links = repository.links_to(&commits, &party)?.into_iter();
+            let ended =
+                Vec::from_iter(links.map(|link| link.call.is_some_and(|(_, call)| call.was_seen_to_end())));
+            let made = commits.into_iter().zip(ended).filter(|(commit, ended)| commit.index < past || *ended);
+            commits = made.map(|(commit, _)| commit).collect();
+        }
         let (has_direct, most) = (!commits.is_empty(), repository.core.limits().page_rows as usize);
         // Older commits are opened only while the newer ones leave room, in ever longer runs.
-        let (mut end, mut run) = (repository.commits().len(), most.max(1));
+        let (mut end, mut run) = (past, most.max(1));
         while !has_direct && end > 0 && commits.len() < most {
             let start = end.saturating_sub(run);
             let mut older = repository.open(start..end)?;
