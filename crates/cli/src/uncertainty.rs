@@ -71,7 +71,7 @@ fn findings(call: &UnknownCall) -> String {
     findings.extend(match call.audit {
         AuditState::Complete if is_quiet(call) => Some(paint(DIM, QUIET)),
         AuditState::Complete => {
-            (call.seen_count == 0).then(|| paint(DIM, "nothing seen by its audit, but it may have run on"))
+            (call.seen_count == 0).then(|| paint(DIM, "no result came; nothing seen up to its audit"))
         }
         AuditState::Incomplete => {
             let gap = call.not_seen.iter().find(|gap| gap.kind.is_gap()).map(not_seen).unwrap_or_default();

@@ -98,9 +98,7 @@ export const differed = (call) =>
 /** @param {P.UnknownCall} call */
 export const auditWords = (call) =>
   ({
-    complete: isQuiet(call)
-      ? QUIET
-      : call.seen_count === 0 && "nothing seen by its audit, but it may have run on",
+    complete: isQuiet(call) ? QUIET : call.seen_count === 0 && "no result came; nothing seen up to its audit",
     incomplete: "audit incomplete, so more may have differed",
     pending: "still running",
     none: "not audited",

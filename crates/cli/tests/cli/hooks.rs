@@ -190,7 +190,7 @@ async fn a_shell_that_ran_on_after_its_audit_leaves_a_gap() {
         a.send("PreToolUse", call.clone());
         a.send("Stop", json!({}));
         let shown = String::from_utf8(stdout(&world, &["changes", &format!("claude:{event}")])).unwrap();
-        assert!(shown.contains("it may have run on"), "{shown}");
+        assert!(shown.contains("no result came"), "{shown}");
         a.send(event, call.clone());
         assert_eq!(a.changes()["coverage"]["gap_reasons"], json!(["late_result"]));
     }
@@ -200,6 +200,12 @@ async fn a_shell_that_ran_on_after_its_audit_leaves_a_gap() {
         (0..2).for_each(|_| a.send("PostToolUseFailure", with(call.clone(), "is_interrupt", is_interrupt)));
         assert_eq!(a.changes()["mode"], "full");
     }
+    let aborted = Client::unseen(&world, "opencode", "a");
+    for event in ["created", "before", "idle", "error"] {
+        aborted.send("", json!({ "event": event, "tool": "bash", "call": "1" }));
+    }
+    assert_eq!(aborted.calls(&["outcome"]), ["interrupted"]);
+    assert_eq!(aborted.changes()["mode"], "full");
 }
 
 #[tokio::test]

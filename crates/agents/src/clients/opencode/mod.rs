@@ -80,6 +80,8 @@ fn tool_use(event: &str, payload: &Object, cwd: &Path) -> Result<Option<Happenin
             let output = payload.string("output").unwrap_or_default();
             Happening::After(call, Ending { output, ..outcome(&payload.object("metadata")).into() })
         }
+        // An abort's error can follow the end of the turn, and does not show that the tool ran on.
+        _ if matches!(call.effect, Effect::Opaque(_)) => Happening::Finished(call.id.key(), Outcome::Failed),
         _ => Happening::After(call, Outcome::Failed.into()),
     }))
 }
