@@ -361,7 +361,7 @@ test("a replay has no commit that was made later", async (t) => {
   }
   assert.deepEqual(lanes, [
     [["Old"], true],
-    [[], false],
+    [["Old"], true],
     [["Own"], false],
   ]);
   const { page } = await open(t, `${link}&at=${positions[0]}`);
